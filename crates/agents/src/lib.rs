@@ -1,0 +1,1 @@
+//! Coding-agent back ends behind one event vocabulary.

@@ -1,0 +1,1 @@
+//! The workflow format, its checker and the pure core that schedules steps.

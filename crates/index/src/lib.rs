@@ -1,0 +1,1 @@
+//! Contracts, links between services, and ticket routing.

@@ -1,0 +1,1 @@
+//! The built-in jobs: their workflows, types and functions.

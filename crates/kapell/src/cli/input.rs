@@ -1,0 +1,48 @@
+//! What the user types: `TEXT` arguments and answers to questions.
+
+use std::io::{IsTerminal, Read};
+
+use kapell_ops::Error;
+
+/// Far above any ticket with its logs, and low enough to refuse at once.
+const MAX_TEXT_BYTES: u64 = 8 << 20;
+
+/// The words of a `TEXT` argument as one text, or standard input for `-`.
+pub fn text(words: &[String]) -> Result<String, Error> {
+    if words != ["-"] {
+        return Ok(words.join(" "));
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin()
+        .take(MAX_TEXT_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Error::usage(format!("cannot read standard input: {error}")))?;
+    if bytes.len() as u64 > MAX_TEXT_BYTES {
+        return Err(
+            Error::usage("the text is larger than 8 MiB").hint("keep the part that matters")
+        );
+    }
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Whether a person can see a question and answer it.
+pub fn at_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Asks for one line. Without a terminal nothing is asked.
+pub fn ask(question: &str) -> Option<String> {
+    if !at_terminal() {
+        return None;
+    }
+    eprint!("{question} ");
+    let mut line = String::new();
+    let read = std::io::stdin().read_line(&mut line).ok()?;
+    (read > 0).then(|| line.trim().to_owned())
+}
+
+/// Asks for a yes. Anything else, or no terminal, is a no.
+pub fn confirm(question: &str) -> bool {
+    ask(&format!("{question} [y/N]"))
+        .is_some_and(|answer| matches!(&*answer.to_lowercase(), "y" | "yes"))
+}

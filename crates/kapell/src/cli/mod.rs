@@ -1,0 +1,54 @@
+//! The command line: arguments in, one operation, text out.
+
+mod contracts;
+mod input;
+mod knowledge;
+mod output;
+mod triage;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use kapell_ops::{Env, Error};
+
+use output::{Exit, Output};
+
+/// Runs teams of coding agents across your repositories.
+#[derive(Parser)]
+#[command(name = "kapell", version, max_term_width = 100)]
+struct Cli {
+    /// Work in DIR instead of the current folder
+    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Everywhere")]
+    dir: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "Everywhere")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Triage(triage::Command),
+    #[command(flatten)]
+    Contracts(contracts::Command),
+    #[command(flatten)]
+    Knowledge(knowledge::Command),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let output = Output { json: cli.json };
+    dispatch(cli, &output).unwrap_or_else(|error| output.error(&error)).into()
+}
+
+fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
+    let env = Env::of_process(cli.dir.as_deref())?;
+    match cli.command {
+        Command::Triage(command) => command.run(&env, output),
+        Command::Contracts(command) => command.run(&env, output),
+        Command::Knowledge(command) => command.run(&env, output),
+    }
+}

@@ -1,0 +1,9 @@
+//! The `kapell` binary. It parses arguments and prints; the logic is in `kapell-ops`.
+
+mod cli;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    cli::main()
+}

@@ -1,0 +1,1 @@
+//! `map` and `impact`: what the index knows about contracts.

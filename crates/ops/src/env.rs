@@ -1,0 +1,68 @@
+//! The surroundings of a command. Libraries get them as arguments and never read them themselves.
+
+use std::collections::BTreeMap;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+
+use crate::Error;
+
+#[derive(Debug, Clone)]
+pub struct Env {
+    /// The folder that the command runs in, canonical.
+    pub dir: PathBuf,
+    /// `KAPELL_HOME`: journals, transcripts, worktrees and the index cache.
+    pub home: PathBuf,
+    /// The user's home folder.
+    pub user_home: PathBuf,
+    /// The folder of the user's `config.toml` and their own rules.
+    pub config: PathBuf,
+    /// The kapell binary, which also serves as the keeper of each step's processes.
+    pub program: PathBuf,
+    pub vars: BTreeMap<String, String>,
+}
+
+impl Env {
+    /// Reads this process's surroundings. `dir` stands for `-C`.
+    pub fn of_process(dir: Option<&Path>) -> Result<Self, Error> {
+        let dir = dir.unwrap_or(Path::new("."));
+        let dir = dir.canonicalize().ok().filter(|dir| dir.is_dir()).ok_or_else(|| {
+            Error::usage(format!("{} is not a folder", dir.display()))
+                .hint("give -C a folder that exists")
+        })?;
+        let vars: BTreeMap<String, String> = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        let base = etcetera::choose_base_strategy()
+            .map_err(|error| Error::usage(error).hint("set HOME"))?;
+        let home = match vars.get("KAPELL_HOME").filter(|home| !home.is_empty()) {
+            Some(home) => PathBuf::from(home),
+            None => base.state_dir().unwrap_or_else(|| base.data_dir()).join("kapell"),
+        };
+        // Journals hold tickets and source, so nobody else may read them.
+        let home = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&home)
+            .and_then(|()| home.canonicalize())
+            .map_err(|error| {
+                Error::usage(format!("cannot create {}: {error}", home.display()))
+                    .hint("set KAPELL_HOME to a folder that you can write")
+            })?;
+        Ok(Self {
+            dir,
+            home,
+            user_home: base.home_dir().to_owned(),
+            config: base.config_dir().join("kapell"),
+            program: std::env::current_exe().map_err(Error::failed)?,
+            vars,
+        })
+    }
+
+    /// An environment variable that is set and not empty.
+    pub fn var(&self, name: &str) -> Option<&str> {
+        self.vars.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}

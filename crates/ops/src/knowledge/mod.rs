@@ -1,0 +1,1 @@
+//! `route`, and the commands that keep what is known about a workspace.

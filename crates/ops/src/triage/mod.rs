@@ -1,0 +1,1 @@
+//! `triage`, `deliberate` and `ask`.

@@ -1,0 +1,3 @@
+//! The journal, the local driver, step executors and worktrees.
+
+pub mod library;

@@ -1,0 +1,1 @@
+//! Confinement, process trees and the allow-list proxy.

@@ -1,0 +1,1 @@
+//! Finding a workspace's repositories and keeping what people wrote about them.
