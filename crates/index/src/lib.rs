@@ -1,1 +1,3 @@
 //! Contracts, links between services, and ticket routing.
+
+pub mod contracts;
