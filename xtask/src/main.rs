@@ -1,1 +1,37 @@
-fn main() {}
+//! Chores, run as `cargo xtask NAME`.
+
+mod e2e;
+mod mock_model;
+
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "usage: cargo xtask TASK
+  e2e [FILTER]                               install the pinned clients and test with them
+  mock-model SCRIPT [--port N] [--log FILE]  serve a scripted model on loopback";
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match args.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("e2e", rest)) => e2e::main(rest),
+        Some(("mock-model", rest)) => mock_model::main(rest),
+        _ => Err(USAGE.into()),
+    };
+    outcome.map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+        eprintln!("{error}");
+        ExitCode::FAILURE
+    })
+}
+
+/// The top of the repository.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the repository")
+}
+
+fn run(command: &mut Command) -> Outcome {
+    let name = command.get_program().display().to_string();
+    let status = command.status().map_err(|error| format!("cannot start {name}: {error}"))?;
+    if status.success() { Ok(()) } else { Err(format!("{name} failed ({status})").into()) }
+}

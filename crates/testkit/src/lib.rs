@@ -1,5 +1,7 @@
 //! What kapell's tests share: scratch workspaces and a scripted model server.
 
+mod model;
 mod scratch;
 
+pub use model::{Fault, Model, Reply, Request, Rule, Script};
 pub use scratch::{Ran, Scratch};
