@@ -3,6 +3,7 @@
 mod contracts;
 mod input;
 mod knowledge;
+mod markdown;
 mod output;
 mod triage;
 
