@@ -1,3 +1,19 @@
 //! Contracts, links between services, and ticket routing.
 
+mod cache;
 pub mod contracts;
+mod files;
+mod git;
+mod history;
+mod index;
+mod postings;
+mod route;
+mod shard;
+mod source;
+mod terms;
+
+pub use files::{indexable, is_secret};
+pub use git::{Commit, git};
+pub use index::{Error, Index};
+pub use route::{Candidate, Hints, Lead, Routing, shorten};
+pub use source::{GitSource, Source};

@@ -1,0 +1,97 @@
+//! Reading a repository's history without trusting its configuration.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::GitSource;
+use crate::cache::hash_of;
+use crate::files::Stamp;
+
+/// Settings by which a repository could start a program or change what `log` prints.
+const SETTINGS: [&str; 8] = [
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "log.showSignature=false",
+    "log.follow=false",
+    "log.showRoot=true",
+    "diff.relative=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+];
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Commit {
+    /// Abbreviated.
+    pub hash: String,
+    /// `YYYY-MM-DD`.
+    pub date: String,
+    /// Seconds since 1970.
+    pub time: i64,
+    pub subject: String,
+}
+
+/// git in `dir`, for commands that read objects. It runs no hook, monitor, pager or transport,
+/// and takes no lock. Commands that read the work tree, such as `status`, may still run filters.
+pub fn git(dir: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.arg("-C").arg(dir).args(["--no-pager", "--no-optional-locks", "--literal-pathspecs"]);
+    for setting in SETTINGS {
+        git.args(["-c", setting]);
+    }
+    // git sets these for its hooks, and kapell may run in one.
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
+        git.env_remove(name);
+    }
+    git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "").stdin(Stdio::null());
+    git
+}
+
+/// The output of `git log` for `paths` in the source's folder. `None` if git gave none.
+pub(crate) fn log(source: &GitSource, options: &[&str], paths: &[&str]) -> Option<String> {
+    let mut command = git(&source.root);
+    command.args(["log", "--no-merges", "--no-renames", "--no-ext-diff", "--no-notes", "-z"]);
+    command.args(["--no-color", "--encoding=UTF-8"]).args(options);
+    command.args(["--end-of-options", source.rev.as_deref().unwrap_or("HEAD"), "--"]);
+    command.args(paths.iter().map(|path| source.prefix.join(path)));
+    if paths.is_empty() && source.prefix != Path::new("") {
+        command.arg(&source.prefix);
+    }
+    let output = command.output().ok()?;
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+pub(crate) fn recent_commits(source: &GitSource, files: &[&str], limit: usize) -> Vec<Commit> {
+    let log = log(source, &[&format!("--max-count={limit}"), "--format=%h %cs %ct %s"], files);
+    let commit = |record: &str| {
+        let mut fields = record.splitn(4, ' ').map(String::from);
+        let (hash, date, time) = (fields.next()?, fields.next()?, fields.next()?.parse().ok()?);
+        Some(Commit { hash, date, time, subject: fields.next()? })
+    };
+    log.unwrap_or_default().split('\0').filter_map(commit).collect()
+}
+
+/// A number that changes whenever the history does. For `HEAD` it starts no process.
+pub(crate) fn tip(source: &GitSource) -> u64 {
+    if source.rev.is_some() {
+        return hash_of(log(source, &["--max-count=1", "--format=%H"], &[]));
+    }
+    let line = |path: &Path| {
+        let text = path.is_file().then(|| fs::read_to_string(path).ok()).flatten();
+        text.map(|text| text.trim().to_owned())
+    };
+    // In a linked work tree or a submodule, `.git` is a file that points to the folder.
+    let mut own = source.root.join(".git");
+    if let Some(target) = line(&own).as_deref().and_then(|line| line.strip_prefix("gitdir: ")) {
+        own = source.root.join(target);
+    }
+    let common = line(&own.join("commondir")).map_or_else(|| own.clone(), |dir| own.join(dir));
+    let head = line(&own.join("HEAD"));
+    let branch = head.as_deref().and_then(|head| head.strip_prefix("ref: "));
+    let commit = branch.and_then(|branch| line(&common.join(branch)));
+    let others = ["packed-refs", "shallow", "reftable/tables.list"];
+    hash_of((head, commit, others.map(|file| Stamp::of(&common.join(file)))))
+}

@@ -1,0 +1,62 @@
+use std::fmt::Write;
+
+use console::style;
+use kapell_ops::knowledge::{self, Routing};
+use kapell_ops::{Env, Error};
+
+use crate::cli::input;
+use crate::cli::output::{Exit, Output, plain};
+
+/// Candidates less likely than this get a name and no more.
+const SHOWN_FROM: f64 = 0.05;
+
+#[derive(clap::Args)]
+pub struct Route {
+    /// The ticket, with any stack trace or log, or - for standard input
+    #[arg(required = true)]
+    text: Vec<String>,
+}
+
+impl Route {
+    pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
+        let routing = knowledge::route(env, &input::text(&self.text)?)?;
+        output.show(&routing, render)?;
+        if !output.json {
+            for warning in &routing.warnings {
+                output.note(&format!("warning: {warning}"));
+            }
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn render(routing: &Routing) -> String {
+    let mut text = String::new();
+    let likely = routing.candidates.iter().filter(|candidate| candidate.probability >= SHOWN_FROM);
+    let (shown, rest) =
+        routing.candidates.split_at(likely.count().clamp(1, 5).min(routing.candidates.len()));
+    for (rank, candidate) in (1..).zip(shown) {
+        let name = style(plain(&candidate.repo)).bold();
+        let _ = writeln!(text, "{rank}. {name}  {:.0}%", candidate.probability * 100.0);
+        for reason in &candidate.reasons {
+            let _ = writeln!(text, "   - {}", plain(reason));
+        }
+        for lead in &candidate.files {
+            let place = style(plain(&format!("{}:{}", lead.path, lead.line))).cyan();
+            let _ = writeln!(text, "   {place}  {}", style(plain(&lead.text)).dim());
+        }
+        text.push('\n');
+    }
+    if !rest.is_empty() {
+        let names: Vec<_> = rest.iter().take(5).map(|candidate| plain(&candidate.repo)).collect();
+        let more = match rest.len() - names.len() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let _ = writeln!(text, "Less likely: {}{more}", names.join(", "));
+    }
+    if !routing.keywords.is_empty() {
+        let _ = writeln!(text, "Keywords: {}", plain(&routing.keywords.join(", ")));
+    }
+    text
+}

@@ -1,0 +1,52 @@
+//! A context file: YAML frontmatter, then prose.
+
+use std::ops::Range;
+use std::path::Path;
+
+use crate::{Error, Profile};
+
+pub(crate) struct Context {
+    pub profile: Profile,
+    pub prose: String,
+}
+
+impl Context {
+    pub fn parse(path: &Path, text: &str) -> Result<Self, Error> {
+        let broken =
+            |line, problem: String| Error::Broken { path: path.into(), line: Some(line), problem };
+        let (yaml, prose) = split(text).ok_or_else(|| {
+            broken(1, "the file must begin with its fields between two `---` lines".into())
+        })?;
+        let lines_above = text[..yaml.start].lines().count() as u64;
+        let profile = serde_saphyr::from_str::<Option<Profile>>(&text[yaml]).map_err(|error| {
+            let error = error.without_snippet();
+            let line = lines_above + error.location().map_or(1, |location| location.line());
+            let message = error.to_string();
+            let problem = message.split(" at line ").next().unwrap_or_default();
+            broken(line, format!("{problem} (put quotes round an item that has {{, [, # or `: `)"))
+        })?;
+        Ok(Self { profile: profile.unwrap_or_default(), prose: tidy(prose) })
+    }
+}
+
+/// Where the frontmatter is, and the text after it.
+pub(crate) fn split(text: &str) -> Option<(Range<usize>, &str)> {
+    let mut start = None;
+    let mut offset = 0;
+    for line in text.split_inclusive('\n') {
+        let end = offset + line.len();
+        match (start, line.trim_start_matches('\u{feff}').trim_end()) {
+            (None, "") => {}
+            (None, "---") => start = Some(end),
+            (None, _) => return None,
+            (Some(start), "---") => return Some((start..offset, &text[end..])),
+            (Some(_), _) => {}
+        }
+        offset = end;
+    }
+    None
+}
+
+pub(crate) fn tidy(prose: &str) -> String {
+    prose.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n")
+}

@@ -1,0 +1,122 @@
+//! Which folders under a root are repositories or services of their own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::declared;
+
+/// How much it takes for a folder to count as a workspace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Evidence {
+    /// Clones or projects side by side are enough.
+    Layout,
+    /// It needs a list of members, or projects under `services/` and the like.
+    Declared,
+}
+
+/// Folders whose children are services.
+const SERVICE_GROUPS: &[&str] = &["services", "apps", "microservices", "applications"];
+/// Folders whose children are members if they have a manifest.
+const PROJECT_GROUPS: &[&str] = &["packages", "libs", "components", "modules", "projects"];
+/// Folders that hold manifests and are not services.
+const SIDE_FOLDERS: &str = "bench benches benchmarks build ci demo demos deploy deployment dist \
+    doc docker docs e2e example examples fixtures fuzz node_modules sample samples scripts target \
+    templates test testdata tests third_party tools vendor venv website";
+const MANIFESTS: &str = "package.json go.mod Cargo.toml pom.xml build.gradle build.gradle.kts \
+    pyproject.toml requirements.txt setup.py Pipfile Gemfile composer.json mix.exs build.sbt \
+    deno.json pubspec.yaml Package.swift Dockerfile";
+
+/// The members of `root`, sorted. None means that it is not a workspace of several.
+pub(super) fn of(root: &Path, evidence: Evidence) -> Vec<PathBuf> {
+    let mut members = declared::members(root);
+    let is_built_whole = has_manifest(root);
+    for group in SERVICE_GROUPS {
+        // In a single application, `services/` and `apps/` hold modules, not programs.
+        let bare = evidence == Evidence::Layout && !is_built_whole && !root.ends_with("src");
+        let is_service = |dir: &PathBuf| bare || is_project(dir) || dir.join("main.go").exists();
+        members.extend(subfolders(&root.join(group)).into_iter().filter(is_service));
+    }
+    let mut clones = Vec::new();
+    if evidence == Evidence::Layout || !members.is_empty() {
+        let groups = PROJECT_GROUPS.iter().chain(&["src"]).map(|group| root.join(group));
+        members.extend(groups.flat_map(|group| subfolders(&group)).filter(|dir| is_project(dir)));
+        let children =
+            subfolders(root).into_iter().filter(|dir| !is_side_folder(dir) || is_git(dir));
+        let (git, plain): (Vec<_>, Vec<_>) = children.partition(|dir| is_git(dir));
+        if git.is_empty() || is_git(root) {
+            members.extend(plain.into_iter().filter(|dir| has_manifest(dir)));
+        }
+        clones = git;
+    }
+    // What lies in a clone belongs to it, whatever the clone is called.
+    members.retain(|member| {
+        let inside = member.canonicalize().is_ok_and(|real| real.starts_with(root) && real != root);
+        inside && !clones.iter().any(|clone| member.starts_with(clone))
+    });
+    members.sort();
+    members.dedup();
+    // A folder that only groups other members, such as a Maven parent, is not one.
+    let groups: Vec<PathBuf> = (members.windows(2))
+        .filter(|pair| pair[1].starts_with(&pair[0]) && !has_own_source(&pair[0], &members))
+        .map(|pair| pair[0].clone())
+        .collect();
+    members.retain(|member| !groups.contains(member));
+    if members.len() < 2 && clones.is_empty() {
+        return Vec::new();
+    }
+    members.extend(clones);
+    members.sort();
+    members
+}
+
+pub(super) fn is_git(dir: &Path) -> bool {
+    let git = dir.join(".git");
+    git.is_file() || git.join("HEAD").exists()
+}
+
+fn is_project(dir: &Path) -> bool {
+    has_manifest(dir) || is_git(dir)
+}
+
+pub(super) fn has_manifest(dir: &Path) -> bool {
+    has_entry(dir, |name| {
+        MANIFESTS.split(' ').any(|manifest| manifest == name)
+            || [".csproj", ".fsproj", ".gemspec"].iter().any(|end| name.ends_with(end))
+    })
+}
+
+pub(super) fn has_compose_file(dir: &Path) -> bool {
+    has_entry(dir, |name| {
+        name.contains("compose") && (name.ends_with(".yml") || name.ends_with(".yaml"))
+    })
+}
+
+/// Whether `root` is a program too, beside its members.
+pub(super) fn has_own_source(root: &Path, members: &[PathBuf]) -> bool {
+    ["src", "app", "lib", "cmd", "main.go", "manage.py"].iter().any(|name| {
+        let path = root.join(name);
+        path.exists() && !members.iter().any(|member| member.starts_with(&path))
+    }) && has_manifest(root)
+}
+
+fn is_side_folder(dir: &Path) -> bool {
+    SIDE_FOLDERS.split(' ').any(|name| dir.ends_with(name))
+}
+
+fn has_entry(dir: &Path, wanted: impl Fn(&str) -> bool) -> bool {
+    let mut entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().to_str().is_some_and(&wanted))
+}
+
+pub(crate) fn subfolders(dir: &Path) -> Vec<PathBuf> {
+    let is_folder = |entry: &fs::DirEntry| {
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        let kind = entry.file_type();
+        !name.starts_with('.')
+            && !matches!(&*name, "node_modules" | "__pycache__" | "target")
+            && kind.is_ok_and(|kind| kind.is_dir() || kind.is_symlink() && is_git(&entry.path()))
+    };
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter(is_folder).map(|entry| entry.path()).collect()
+}
