@@ -1,0 +1,167 @@
+//! Finds the credential that Claude Code itself would use. It is only ever read: a refresh token
+//! works once, so a refresh that raced with the user's own client could log them out.
+
+use std::process::{Command, Stdio};
+
+use jiff::Timestamp;
+use kapell_sandbox::{Cancel, Launch, Launcher};
+use serde_json::Value;
+
+use super::profile::{Profile, read_json};
+use crate::gateway::Credentials;
+use crate::{Billing, Cause, Failure};
+
+const PLACEHOLDER: &str = "kapell-adds-the-credential";
+
+#[derive(Clone)]
+pub enum Login {
+    /// `ANTHROPIC_AUTH_TOKEN`
+    Bearer(String),
+    Key(String),
+    /// The user's `apiKeyHelper`, a command that prints a key.
+    Helper(String),
+    /// What that command printed.
+    HelperKey(String),
+    Subscription {
+        token: String,
+        plan: Option<String>,
+    },
+}
+
+impl Login {
+    pub fn find(profile: &Profile) -> Result<Self, Failure> {
+        let var = |name| profile.host.var(name).map(|value| value.trim().to_owned());
+        let named = (var("ANTHROPIC_AUTH_TOKEN").map(Self::Bearer))
+            .or(var("ANTHROPIC_API_KEY").map(Self::Key))
+            .or(text(&profile.settings["apiKeyHelper"]).map(Self::Helper))
+            .or(var("CLAUDE_CODE_OAUTH_TOKEN")
+                .map(|token| Self::Subscription { token, plan: None }));
+        named.map_or_else(|| Self::stored(profile), Ok)
+    }
+
+    fn stored(profile: &Profile) -> Result<Self, Failure> {
+        let store = match keychain("Claude Code-credentials", profile) {
+            Some(saved) => serde_json::from_str(&saved).unwrap_or_default(),
+            None => read_json(&profile.folder.join(".credentials.json"))?,
+        };
+        let account = &store["claudeAiOauth"];
+        if let Some(token) = text(&account["accessToken"]) {
+            if account["expiresAt"]
+                .as_i64()
+                .is_some_and(|at| at < Timestamp::now().as_millisecond())
+            {
+                let message = "the Claude login has expired: send `claude` any message to renew \
+                    it, or put a lasting one from `claude setup-token` in CLAUDE_CODE_OAUTH_TOKEN";
+                return Err(Failure::new(Cause::Login, message));
+            }
+            return Ok(Self::Subscription { token, plan: text(&account["subscriptionType"]) });
+        }
+        // Logging in with a Console account saves a key instead.
+        let moved = profile.host.var("CLAUDE_CONFIG_DIR").is_some();
+        let state =
+            if moved { &profile.folder } else { &profile.host.user_home }.join(".claude.json");
+        let key = keychain("Claude Code", profile).or(text(&read_json(&state)?["primaryApiKey"]));
+        let advice =
+            "Claude Code is not logged in: run `claude auth login`, or set ANTHROPIC_API_KEY";
+        key.map(Self::Key).ok_or_else(|| Failure::new(Cause::Login, advice))
+    }
+
+    /// Runs the helper, if that is the login. It is the user's own command, so it runs unconfined.
+    pub fn resolve(
+        self,
+        profile: &Profile,
+        launcher: &Launcher,
+        cancel: &Cancel,
+    ) -> Result<Self, Failure> {
+        let Self::Helper(script) = self else { return Ok(self) };
+        let (program, args) = ("/bin/sh".into(), vec!["-c".into(), script]);
+        let (cwd, env) = (profile.folder.clone(), profile.host.vars.clone().into_iter().collect());
+        let launch = Launch { program, args, cwd, env, host: true, ..Launch::default() };
+        let output = launcher.output(&launch, b"", 1 << 20, cancel)?;
+        let key = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+        match output.exit.code {
+            _ if output.exit.cancelled => Err(Failure::new(Cause::Cancelled, "cancelled")),
+            0 if !key.is_empty() => Ok(Self::HelperKey(key)),
+            code => {
+                let message =
+                    format!("your apiKeyHelper gave no key (status {code}): run it to see why");
+                Err(Failure::new(Cause::Login, message))
+            }
+        }
+    }
+
+    pub fn billing(&self) -> Billing {
+        match self {
+            Self::Bearer(_) => Billing::Gateway,
+            Self::Key(_) | Self::Helper(_) | Self::HelperKey(_) => Billing::ApiKey,
+            Self::Subscription { .. } => Billing::Subscription,
+        }
+    }
+
+    /// What to do when the service turns it down.
+    pub fn remedy(&self) -> &'static str {
+        match self {
+            Self::Bearer(_) => "check ANTHROPIC_AUTH_TOKEN",
+            Self::Key(_) => "check ANTHROPIC_API_KEY, or run `claude auth login`",
+            Self::Helper(_) | Self::HelperKey(_) => "check the key that your apiKeyHelper prints",
+            Self::Subscription { .. } => {
+                "run `claude auth login`, or renew CLAUDE_CODE_OAUTH_TOKEN"
+            }
+        }
+    }
+
+    /// Makes the client behave as it does with this kind of login.
+    pub fn placeholders(&self) -> Vec<(&'static str, &str)> {
+        match self {
+            Self::Bearer(_) => vec![("ANTHROPIC_AUTH_TOKEN", PLACEHOLDER)],
+            Self::Key(_) | Self::Helper(_) | Self::HelperKey(_) => {
+                vec![("ANTHROPIC_API_KEY", PLACEHOLDER)]
+            }
+            Self::Subscription { plan, .. } => {
+                let plan = plan.as_deref().map(|plan| ("CLAUDE_CODE_SUBSCRIPTION_TYPE", plan));
+                plan.into_iter().chain([("CLAUDE_CODE_OAUTH_TOKEN", PLACEHOLDER)]).collect()
+            }
+        }
+    }
+
+    pub fn credentials(self, profile: &Profile) -> Credentials {
+        let profile = profile.clone();
+        Box::new(move || {
+            let renewed = matches!(self, Self::Subscription { .. }).then(|| Self::find(&profile));
+            let mut headers = renewed.and_then(Result::ok).as_ref().unwrap_or(&self).headers();
+            let custom = profile.host.var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default().lines();
+            for (name, value) in custom.filter_map(|line| line.split_once(':')) {
+                let name = name.trim().to_lowercase();
+                headers.retain(|(known, _)| *known != name);
+                headers.push((name, value.trim().to_owned()));
+            }
+            headers
+        })
+    }
+
+    fn headers(&self) -> Vec<(String, String)> {
+        let key = |key: &str| ("x-api-key".to_owned(), key.to_owned());
+        let bearer = |token: &str| ("authorization".to_owned(), format!("Bearer {token}"));
+        match self {
+            Self::Bearer(token) | Self::Subscription { token, .. } => vec![bearer(token)],
+            Self::Key(value) => vec![key(value)],
+            Self::HelperKey(value) => vec![key(value), bearer(value)],
+            Self::Helper(_) => Vec::new(),
+        }
+    }
+}
+
+fn text(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// On macOS the login is in the keychain. A moved settings folder has an entry by another name.
+fn keychain(service: &str, profile: &Profile) -> Option<String> {
+    if !cfg!(target_os = "macos") || profile.host.var("CLAUDE_CONFIG_DIR").is_some() {
+        return None;
+    }
+    let mut security = Command::new("/usr/bin/security");
+    security.args(["find-generic-password", "-w", "-s", service]).stdin(Stdio::null());
+    let output = security.output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
