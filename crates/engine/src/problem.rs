@@ -1,0 +1,86 @@
+//! What `check` reports: a message at a line and column.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::Serialize;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Problem {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    pub message: String,
+    #[serde(skip)]
+    excerpt: String,
+    #[serde(skip)]
+    marked: (usize, usize),
+}
+
+impl Problem {
+    /// A problem at `span` of `text`. An empty span marks the word that starts there.
+    pub fn new(file: &str, text: &str, span: Range<usize>, message: String) -> Self {
+        let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let excerpt = text[start..].split('\n').next().unwrap_or_default();
+        let from = span.start - start;
+        let length = match span.len() {
+            0 => excerpt[from..].find([' ', ',', ':', ']', '}']).unwrap_or(excerpt.len() - from),
+            length => length.min(excerpt.len() - from),
+        };
+        Self {
+            file: file.to_owned(),
+            line: text[..start].matches('\n').count() + 1,
+            column: excerpt[..from].chars().count() + 1,
+            message,
+            excerpt: excerpt.to_owned(),
+            marked: (from, from + length),
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let snippet = Snippet::source(&self.excerpt)
+            .line_start(self.line)
+            .path(&self.file)
+            .annotation(AnnotationKind::Primary.span(self.marked.0..self.marked.1));
+        let report = Level::ERROR.no_name().primary_title(&self.message).element(snippet);
+        f.write_str(&Renderer::plain().render(&[report]))
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// Everything that is wrong with a workflow, in file order.
+#[derive(Debug, Clone, Serialize)]
+pub struct Problems(pub Vec<Problem>);
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let problems: Vec<String> = self.0.iter().map(Problem::to_string).collect();
+        f.write_str(&problems.join("\n\n"))
+    }
+}
+
+impl std::error::Error for Problems {}
+
+/// "unknown WHAT `name`", with the nearest of `known`, or with all of them when they are few.
+pub fn unknown(what: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const MOST_LISTED: usize = 12;
+    let known: Vec<String> = known.into_iter().map(|known| known.as_ref().to_owned()).collect();
+    let nearest = known
+        .iter()
+        .map(|known| {
+            (strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()), known)
+        })
+        .filter(|(distance, _)| *distance <= name.len().div_ceil(3))
+        .min_by_key(|(distance, _)| *distance);
+    match nearest {
+        Some((_, nearest)) => format!("unknown {what} `{name}`; did you mean `{nearest}`?"),
+        None if (1..=MOST_LISTED).contains(&known.len()) => {
+            format!("unknown {what} `{name}`; choose from: {}", known.join(", "))
+        }
+        None => format!("unknown {what} `{name}`"),
+    }
+}
