@@ -1,0 +1,216 @@
+//! The run's worktrees: one for each lane, drawn from a pool.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::PathBuf;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use super::checkout::{self, Checkout, Site};
+use super::disk::{self, Lock, locked};
+use super::error::{At, Result};
+use super::layout::Target;
+use super::lease::Lease;
+use super::{Heads, Trees, dependencies, paths, toolchains};
+
+/// Names the lane that has the worktree, so that it finds its build output again after a resume.
+const OWNER: &str = "lane";
+
+#[derive(Debug, Default)]
+pub struct Pool {
+    taken: HashMap<String, Arc<Worktree>>,
+    free: Vec<Arc<Worktree>>,
+    /// How many worktrees there are; `None` until those of an earlier process have been found.
+    count: Option<usize>,
+}
+
+#[derive(Debug)]
+pub struct Worktree {
+    pub site: Site,
+    pub state: Mutex<State>,
+    /// Signalled whenever a lease ends or stops being the only one allowed.
+    pub freed: Condvar,
+}
+
+#[derive(Debug, Default)]
+pub struct State {
+    pub sources: BTreeMap<usize, Held>,
+    /// By the place of the step's folder.
+    pub access: HashMap<paths::Rel, Access>,
+}
+
+#[derive(Debug, Default)]
+pub struct Held {
+    /// `None` before the first use, and when a failure left it in an unknown state.
+    pub checkout: Option<Checkout>,
+    pub holders: usize,
+    pub alone: bool,
+    /// A lease ended without looking at what it changed.
+    pub unchecked: bool,
+}
+
+/// What every lease of one folder is given.
+#[derive(Debug, Clone)]
+pub struct Access {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    pub env: Vec<(String, String)>,
+    pub fresh: bool,
+}
+
+impl Worktree {
+    fn open(dir: PathBuf) -> Result<Arc<Self>> {
+        let lock = Lock::alone(&dir.join("lock"))?;
+        let site = Site::new(dir, true, lock);
+        Ok(Arc::new(Self { site, state: Mutex::default(), freed: Condvar::new() }))
+    }
+
+    /// Exists once the folder's `setup` has run.
+    pub fn ready_file(&self, target: &Target) -> PathBuf {
+        self.site.dir.join(format!("ready-{}", paths::digest(&target.place)))
+    }
+}
+
+impl Trees {
+    /// The lane's worktree at `heads`, for a step whose changes will be undone. Many may hold it.
+    pub fn lease(&self, lane: &str, repo: Option<&str>, heads: &Heads) -> Result<Lease<'_>> {
+        self.acquire(lane, repo, heads, false)
+    }
+
+    /// The same for a step whose changes may be kept: nobody else holds its sources meanwhile.
+    pub fn lease_alone(&self, lane: &str, repo: Option<&str>, heads: &Heads) -> Result<Lease<'_>> {
+        self.acquire(lane, repo, heads, true)
+    }
+
+    /// Returns the lane's worktree to the pool.
+    pub fn release(&self, lane: &str) {
+        let mut pool = locked(&self.pool);
+        if let Some(worktree) = pool.taken.remove(lane) {
+            // If the name stays, a resumed run makes one worktree more than it needs.
+            let _ = fs::remove_file(worktree.site.dir.join(OWNER));
+            pool.free.push(worktree);
+        }
+    }
+
+    /// Removes the run's worktrees and toolchain caches. Its snapshots and commits stay.
+    pub fn remove_worktrees(&self) -> Result<()> {
+        *locked(&self.pool) = Pool::default();
+        locked(&self.views).clear();
+        disk::remove(&self.worktrees_dir())
+    }
+
+    pub(super) fn worktrees_dir(&self) -> PathBuf {
+        self.run_folder.join("trees")
+    }
+
+    fn worktree(&self, lane: &str) -> Result<Arc<Worktree>> {
+        let mut pool = locked(&self.pool);
+        let dir = |number: usize| self.worktrees_dir().join(number.to_string());
+        if pool.count.is_none() {
+            let mut found = Pool::default();
+            let count = (0..).take_while(|&number| dir(number).exists()).count();
+            for number in 0..count {
+                let worktree = Worktree::open(dir(number))?;
+                match fs::read_to_string(dir(number).join(OWNER)) {
+                    Ok(owner) => drop(found.taken.insert(owner, worktree)),
+                    Err(_) => found.free.push(worktree),
+                }
+            }
+            *pool = Pool { count: Some(count), ..found };
+        }
+        if let Some(worktree) = pool.taken.get(lane) {
+            return Ok(Arc::clone(worktree));
+        }
+        let worktree = match pool.free.pop() {
+            Some(worktree) => worktree,
+            None => {
+                let number = pool.count.unwrap_or_default();
+                let worktree = Worktree::open(dir(number))?;
+                pool.count = Some(number + 1);
+                worktree
+            }
+        };
+        fs::write(worktree.site.dir.join(OWNER), lane).at(&worktree.site.dir)?;
+        pool.taken.insert(lane.to_owned(), Arc::clone(&worktree));
+        Ok(worktree)
+    }
+
+    fn acquire(
+        &self,
+        lane: &str,
+        repo: Option<&str>,
+        heads: &Heads,
+        alone: bool,
+    ) -> Result<Lease<'_>> {
+        let target = self.sources.target(repo)?;
+        let commits = self.commits(&target.sources, heads)?;
+        let wanted = || target.sources.iter().copied().zip(&commits);
+        let worktree = self.worktree(lane)?;
+        let is_at = |held: &Held, commit: &String| {
+            held.checkout.as_ref().is_some_and(|checkout| checkout.commit == *commit)
+        };
+        let is_busy = |state: &mut State| {
+            let alone = alone || state.access.get(&target.place).is_none_or(|access| access.fresh);
+            wanted().any(|(index, commit)| {
+                let held = state.sources.get(&index).filter(|held| held.holders > 0);
+                held.is_some_and(|held| alone || held.alone || !is_at(held, commit))
+            })
+        };
+        let state = worktree.freed.wait_while(locked(&worktree.state), is_busy);
+        let mut state = state.unwrap_or_else(PoisonError::into_inner);
+
+        let mut behind = Vec::new();
+        for (index, commit) in wanted() {
+            let held = state.sources.entry(index).or_default();
+            if held.holders == 0 && (held.unchecked || !is_at(held, commit)) {
+                let checkout = held.checkout.take().filter(|_| !held.unchecked);
+                behind.push((index, commit, checkout));
+            }
+        }
+        let brought = disk::in_parallel(behind, |(index, commit, checkout)| match checkout {
+            Some(mut checkout) => checkout.move_to(self, commit).map(|()| checkout),
+            None => {
+                let checkout = Checkout::open(self, &worktree.site, index, commit)?;
+                dependencies::copy_in(self, &worktree.site, &checkout).map(|()| checkout)
+            }
+        })?;
+        for checkout in brought {
+            state
+                .sources
+                .insert(checkout.source, Held { checkout: Some(checkout), ..Held::default() });
+        }
+
+        let dir = disk::real_folder(&worktree.site.files, &target.place)?;
+        let access = match state.access.get(&target.place) {
+            Some(access) => access.clone(),
+            None => {
+                let access = self.access(&worktree, target)?;
+                state.access.entry(target.place.clone()).or_insert(access).clone()
+            }
+        };
+        for index in &target.sources {
+            let held = state.sources.entry(*index).or_default();
+            held.holders += 1;
+            held.alone = alone || access.fresh;
+        }
+        drop(state);
+        Ok(Lease::new(self, worktree, target, heads, alone, dir, access))
+    }
+
+    fn access(&self, worktree: &Worktree, target: &Target) -> Result<Access> {
+        let site = &worktree.site;
+        let (mut read, mut write) = (Vec::new(), Vec::<PathBuf>::new());
+        for &index in &target.sources {
+            let source = &self.sources.all[index];
+            read.extend(checkout::git_reads(self, &site.dir, source, &*self.pinned(index)?));
+            // Only the outermost: a step can put a link in the place of any folder within those.
+            let root = paths::under(&site.files, &source.place);
+            if !write.iter().any(|outer| root.starts_with(outer)) {
+                write.push(root);
+            }
+        }
+        let mut access = Access { read, write, env: Vec::new(), fresh: false };
+        access.fresh = !worktree.ready_file(target).exists();
+        toolchains::provide(self, site, target, &mut access)?;
+        Ok(access)
+    }
+}

@@ -1,0 +1,111 @@
+//! Merging and comparing heads. Both work on commits alone, with no files checked out.
+
+use std::path::Path;
+
+use super::error::{Error, Result};
+use super::layout::Source;
+use super::paths::{self, Rel};
+use super::store::Store;
+use super::{Heads, Trees};
+
+/// The merged tree, or the paths in conflict.
+pub fn three_way(
+    store: &Store,
+    [base, ours, theirs]: [&str; 3],
+) -> Result<std::result::Result<String, Vec<Rel>>> {
+    // Stand-ins with no history make git use this base, whatever the real ancestors are.
+    let base = store.commit(base, &[], "base")?;
+    let (ours, theirs) = (store.commit(ours, &[&base], "a")?, store.commit(theirs, &[&base], "b")?);
+    let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours, &theirs];
+    let output = store.call(&args).run_accepting(&[0, 1])?;
+    let mut records = paths::records(&output.stdout);
+    let tree = paths::text(records.next().unwrap_or_default());
+    // Git moves a file that is in a folder's way to NAME~COMMIT.
+    let original = |path: &[u8]| {
+        let moved = [&ours, &theirs].map(|side| format!("~{side}"));
+        moved.iter().find_map(|end| path.strip_suffix(end.as_bytes())).unwrap_or(path).to_vec()
+    };
+    Ok(if output.status.success() { Ok(tree) } else { Err(records.map(original).collect()) })
+}
+
+impl Trees {
+    /// Adds to `ours` what changed from `base` to `theirs`.
+    pub fn merge(&self, base: &Heads, ours: &Heads, theirs: &Heads, label: &str) -> Result<Heads> {
+        let (mut merged, mut conflicts) = (ours.clone(), Vec::new());
+        for (index, source) in self.differing(base, theirs) {
+            let pinned = self.pinned(index)?;
+            let [base, ours, theirs] = [base, ours, theirs]
+                .map(|heads| heads.get(&source.key).unwrap_or(&pinned.pin.commit));
+            if ours == base || ours == theirs {
+                merged.set(&source.key, theirs);
+                continue;
+            }
+            match three_way(&pinned.store, [base, ours, theirs])? {
+                Ok(tree) => {
+                    let commit = pinned.store.commit(&tree, &[ours, theirs], label)?;
+                    pinned.store.hold(&self.run, label, &commit)?;
+                    merged.set(&source.key, &commit);
+                }
+                Err(paths) => conflicts.push(self.shown(source, &paths)),
+            }
+        }
+        if conflicts.is_empty() {
+            Ok(merged)
+        } else {
+            Err(Error::Conflict { paths: conflicts.concat() })
+        }
+    }
+
+    /// A unified diff for people and prompts, with paths relative to the workspace.
+    pub fn diff(&self, from: &Heads, to: &Heads) -> Result<String> {
+        Ok(paths::text(&self.unified(from, to, "--patch")?))
+    }
+
+    /// The same, byte for byte and with binary files, as `git apply` takes it.
+    pub fn patch(&self, from: &Heads, to: &Heads) -> Result<Vec<u8>> {
+        self.unified(from, to, "--binary")
+    }
+
+    fn unified(&self, from: &Heads, to: &Heads, form: &str) -> Result<Vec<u8>> {
+        let mut diff = Vec::new();
+        let root = &self.sources.workspace.dir;
+        for (index, source) in self.differing(from, to) {
+            let pinned = self.pinned(index)?;
+            let [from, to] =
+                [from, to].map(|heads| heads.get(&source.key).unwrap_or(&pinned.pin.commit));
+            let call = |way: &Path| {
+                let prefix = |flag: &[u8]| [flag, paths::bytes(&way.join(""))].concat();
+                (pinned.store.call(&["diff-tree", "-r", "--no-renames", form]))
+                    .arg(paths::os(&prefix(b"--src-prefix=a/")))
+                    .arg(paths::os(&prefix(b"--dst-prefix=b/")))
+            };
+            let mut rest = call(&paths::relative(root, &source.dir)).arg(from).arg(to);
+            // The workspace is a folder of this source, so its files lose the way to it.
+            if let Some(inner) = root.strip_prefix(&source.dir).ok().filter(|_| source.key != ".") {
+                let with = |start: &[u8]| [start, paths::bytes(&inner.join(""))].concat();
+                let within = call(Path::new("")).arg(paths::os(&with(b"--relative=")));
+                diff.extend(within.arg(from).arg(to).run()?);
+                rest = rest.arg("--").arg(paths::os(&with(b":(exclude,literal)")));
+            }
+            diff.extend(rest.run()?);
+        }
+        Ok(diff)
+    }
+
+    pub(super) fn differing<'a>(
+        &'a self,
+        from: &'a Heads,
+        to: &'a Heads,
+    ) -> impl Iterator<Item = (usize, &'a Source)> {
+        self.sources.all.iter().enumerate().filter(|(_, it)| from.get(&it.key) != to.get(&it.key))
+    }
+
+    /// Paths of a source as the user would name them, from the workspace's root.
+    pub(super) fn shown(&self, source: &Source, files: &[Rel]) -> Vec<String> {
+        let show = |path: &Rel| {
+            let full = source.dir.join(paths::os(path));
+            paths::text(paths::bytes(&paths::relative(&self.sources.workspace.dir, &full)))
+        };
+        files.iter().map(show).collect()
+    }
+}

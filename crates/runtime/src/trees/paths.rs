@@ -1,0 +1,71 @@
+//! Paths inside a source, kept as git keeps them: bytes, parted by `/`, empty for the root.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+pub type Rel = Vec<u8>;
+
+pub fn os(path: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(path))
+}
+
+pub fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub fn join(dir: &[u8], name: &[u8]) -> Rel {
+    if dir.is_empty() || name.is_empty() {
+        [dir, name].concat()
+    } else {
+        [dir, b"/", name].concat()
+    }
+}
+
+/// `root` and `path` joined, with no slash left at the end: one would make `lstat` follow a link.
+pub fn under(root: &Path, path: &[u8]) -> PathBuf {
+    if path.is_empty() { root.to_owned() } else { root.join(os(path)) }
+}
+
+/// The folder and the name.
+pub fn split(path: &[u8]) -> (&[u8], &[u8]) {
+    match path.iter().rposition(|&byte| byte == b'/') {
+        Some(slash) => (&path[..slash], &path[slash + 1..]),
+        None => (b"", path),
+    }
+}
+
+/// The folders above `path`, from the nearest to the root.
+pub fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| split(path).0)).skip(1)
+}
+
+/// What is left of `path` if it is `dir` or lies in it.
+pub fn within<'a>(path: &'a [u8], dir: &[u8]) -> Option<&'a [u8]> {
+    match path.strip_prefix(dir)? {
+        rest if dir.is_empty() || rest.is_empty() => Some(rest),
+        rest => rest.strip_prefix(b"/"),
+    }
+}
+
+/// The way from the folder `from` to `to`, both absolute.
+pub fn relative(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| OsStr::new(".."));
+    up.chain(to.iter().skip(shared)).collect()
+}
+
+/// The records of git's `-z` output.
+pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// A short, stable file name for `key`.
+pub fn digest(key: &[u8]) -> String {
+    use sha2::Digest;
+    hex::encode(&sha2::Sha256::digest(key)[..8])
+}
