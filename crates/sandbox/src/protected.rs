@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::Host;
-use crate::policy::DEFAULT_PATH;
+use crate::policy::{DEFAULT_PATH, is_program};
 
 #[rustfmt::skip]
 const SYSTEM: &[&str] = &[
@@ -40,15 +40,24 @@ const TOOLCHAINS: &[(&str, &str, &[&str])] = &[
     ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", &["."]),
     ("NVM_DIR", ".nvm", &["versions"]),
     ("VOLTA_HOME", ".volta", &["."]),
+    ("PNPM_HOME", ".local/share/pnpm", &["global", "nodejs", ".tools"]),
     ("GOROOT", "", &["."]),
     ("GOMODCACHE", "go/pkg/mod", &["."]),
     ("JAVA_HOME", "", &["."]),
     ("SDKMAN_DIR", ".sdkman", &["candidates"]),
     ("RBENV_ROOT", ".rbenv", &["."]),
-    ("DOTNET_ROOT", "", &["."]),
+    ("DOTNET_ROOT", "", &["dotnet", "host", "packs", "sdk", "sdk-manifests", "shared"]),
     ("NUGET_PACKAGES", ".nuget/packages", &["."]),
     ("ASDF_DATA_DIR", ".asdf", &["."]),
     ("MISE_DATA_DIR", ".local/share/mise", &["."]),
+];
+
+/// Go, a JDK, Maven and Conda: a file that tells each, and what it needs besides libraries.
+const LARGER_INSTALLATIONS: &[(&str, &[&str])] = &[
+    ("bin/gofmt", &["go.env", "VERSION", "src", "pkg"]),
+    ("bin/javac", &["conf", "release"]),
+    ("bin/m2.conf", &["boot", "conf/logging"]),
+    ("conda-meta", &["share", "ssl"]),
 ];
 
 /// Variables that pass as they are, with those of the toolchains and every `LC_*`.
@@ -90,28 +99,34 @@ impl Defaults {
         }
         read.extend(CERTIFICATES.iter().filter_map(|name| host.var(name)).map(PathBuf::from));
 
+        let home = host.user_home.canonicalize().unwrap_or_else(|_| host.user_home.clone());
         let mut programs = Vec::new();
         for folder in host.path() {
             let Ok(real) = folder.canonicalize() else { continue };
+            if home.starts_with(&real) {
+                continue;
+            }
             programs.push(folder.to_owned());
             if system.iter().any(|system| real.starts_with(system)) {
                 continue;
             }
-            programs.extend(beside(&real));
+            // `~/lib` is not part of `~/bin`.
+            programs.extend(beside(&real).into_iter().filter(|it| it.parent() != Some(&home)));
             for entry in fs::read_dir(&real).into_iter().flatten().flatten() {
                 let path = entry.path();
                 if is_secret_among_programs(&path) {
                     secrets.push(path);
-                } else if path.is_symlink() && crate::policy::is_program(&path) {
-                    programs.extend(installation(&path));
+                } else if path.is_symlink() && is_program(&path) {
+                    let parts = installation(&path).into_iter();
+                    programs.extend(parts.filter(|it| it.parent() != Some(&home)));
                 }
             }
         }
         // `PATH=$HOME` or `JAVA_HOME=/` must not open the home folder.
-        let home = host.user_home.canonicalize().unwrap_or_else(|_| host.user_home.clone());
         for list in [&mut read, &mut programs] {
             list.retain(|path| path.canonicalize().is_ok_and(|real| !home.starts_with(real)));
         }
+        secrets.retain(|path| !read.contains(path) && !programs.contains(path));
         Self { read, programs, secrets }
     }
 }
@@ -135,9 +150,8 @@ fn beside(folder: &Path) -> Vec<PathBuf> {
         return Vec::new();
     };
     let mut parts = vec!["bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"];
-    // Go, a JDK or Maven, and Conda keep more than libraries beside their programs.
-    if ["go.env", "release", "boot", "conda-meta"].iter().any(|mark| prefix.join(mark).exists()) {
-        parts.extend(["go.env", "VERSION", "src", "pkg", "conf", "boot", "share", "ssl"]);
+    for (_, more) in LARGER_INSTALLATIONS.iter().filter(|(sign, _)| prefix.join(sign).exists()) {
+        parts.extend(*more);
     }
     let python = prefix.join("bin/python").canonicalize().ok();
     let base = python.as_deref().and_then(Path::parent).filter(|base| *base != folder);
@@ -147,10 +161,11 @@ fn beside(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// A folder on `PATH` may be someone's project, with its `.env` and `.git`.
+/// A folder on `PATH` may be someone's project, with its `.env`, `.git` and more folders like them.
 fn is_secret_among_programs(path: &Path) -> bool {
-    let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    hidden && !path.is_symlink() && (path.ends_with(".env") || !crate::policy::is_program(path))
+    let dotted = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let settings = dotted && (path.ends_with(".env") || !is_program(path));
+    !path.is_symlink() && (settings || path.is_dir())
 }
 
 /// A toolchain's settings are needed (they name mirrors and linkers), but not at a token's price.

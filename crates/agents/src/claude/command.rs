@@ -36,6 +36,8 @@ const VARIABLES: &[(&str, &str)] = &[
     // Rides out a blip without losing the turn's work. The default of ten takes three minutes.
     ("CLAUDE_CODE_MAX_RETRIES", "3"),
     ("DISABLE_AUTOUPDATER", "1"),
+    // Every tool is offered outright, which gateways to other providers also understand.
+    ("ENABLE_TOOL_SEARCH", "false"),
 ];
 
 pub fn launch(

@@ -1,7 +1,10 @@
-//! Finds the credential that Claude Code itself would use. It is only ever read: a refresh token
-//! works once, so a refresh that raced with the user's own client could log them out.
+//! Finds the credential that Claude Code itself would use. kapell only ever reads it: a refresh
+//! token works once, so renewal is left to the user's own client, which holds the locks for that.
 
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use jiff::Timestamp;
 use kapell_sandbox::{Cancel, Launch, Launcher};
@@ -25,6 +28,7 @@ pub enum Login {
     Subscription {
         token: String,
         plan: Option<String>,
+        expired: bool,
     },
 }
 
@@ -34,9 +38,39 @@ impl Login {
         let named = (var("ANTHROPIC_AUTH_TOKEN").map(Self::Bearer))
             .or(var("ANTHROPIC_API_KEY").map(Self::Key))
             .or(text(&profile.settings["apiKeyHelper"]).map(Self::Helper))
-            .or(var("CLAUDE_CODE_OAUTH_TOKEN")
-                .map(|token| Self::Subscription { token, plan: None }));
+            .or(var("CLAUDE_CODE_OAUTH_TOKEN").map(|token| Self::Subscription {
+                token,
+                plan: None,
+                expired: false,
+            }));
         named.map_or_else(|| Self::stored(profile), Ok)
+    }
+
+    /// As `find`, but has the client renew an expired login first.
+    pub fn current(program: &Path, profile: &Profile) -> Result<Self, Failure> {
+        static RENEWAL: Mutex<()> = Mutex::new(());
+        let _one_at_a_time = RENEWAL.lock();
+        let usable = || {
+            let login = Self::find(profile)?;
+            Ok::<_, Failure>(
+                (!matches!(login, Self::Subscription { expired: true, .. })).then_some(login),
+            )
+        };
+        if let Some(login) = usable()? {
+            return Ok(login);
+        }
+        // Not under a keeper, and beyond Ctrl-C: to kill it between getting the new token and
+        // saving it would log the user out. It reads no project and ends by itself.
+        let mut client = Command::new(program);
+        client.args(["auth", "status"]).current_dir("/").process_group(0);
+        client
+            .env_clear()
+            .envs(&profile.host.vars)
+            .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        let _ = client.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
+        let advice =
+            "the Claude login has expired and could not be renewed: run `claude auth login`";
+        usable()?.ok_or_else(|| Failure::new(Cause::Login, advice))
     }
 
     fn stored(profile: &Profile) -> Result<Self, Failure> {
@@ -46,15 +80,10 @@ impl Login {
         };
         let account = &store["claudeAiOauth"];
         if let Some(token) = text(&account["accessToken"]) {
-            if account["expiresAt"]
-                .as_i64()
-                .is_some_and(|at| at < Timestamp::now().as_millisecond())
-            {
-                let message = "the Claude login has expired: send `claude` any message to renew \
-                    it, or put a lasting one from `claude setup-token` in CLAUDE_CODE_OAUTH_TOKEN";
-                return Err(Failure::new(Cause::Login, message));
-            }
-            return Ok(Self::Subscription { token, plan: text(&account["subscriptionType"]) });
+            let in_a_minute = Timestamp::now().as_millisecond() + 60_000;
+            let expired = account["expiresAt"].as_i64().is_some_and(|at| at < in_a_minute);
+            let plan = text(&account["subscriptionType"]);
+            return Ok(Self::Subscription { token, plan, expired });
         }
         // Logging in with a Console account saves a key instead.
         let moved = profile.host.var("CLAUDE_CONFIG_DIR").is_some();
@@ -124,10 +153,11 @@ impl Login {
         }
     }
 
-    pub fn credentials(self, profile: &Profile) -> Credentials {
+    pub fn credentials(self, program: PathBuf, profile: &Profile) -> Credentials {
         let profile = profile.clone();
         Box::new(move || {
-            let renewed = matches!(self, Self::Subscription { .. }).then(|| Self::find(&profile));
+            let renewed = matches!(self, Self::Subscription { .. })
+                .then(|| Self::current(&program, &profile));
             let mut headers = renewed.and_then(Result::ok).as_ref().unwrap_or(&self).headers();
             let custom = profile.host.var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default().lines();
             for (name, value) in custom.filter_map(|line| line.split_once(':')) {

@@ -65,7 +65,7 @@ impl Backend for Claude {
     ) -> Result<Answer, Failure> {
         let program = self.program()?;
         let profile = Profile::read(&self.settings.host)?;
-        let login = Login::find(&profile)?.resolve(&profile, launcher, cancel)?;
+        let login = Login::current(&program, &profile)?.resolve(&profile, launcher, cancel)?;
         let silence = self.settings.silence;
         let upstream = || Upstream::new(profile.address()?, &profile.host, silence);
         let mut launch = command::launch(&program, turn, &profile, &login)?;
@@ -73,7 +73,7 @@ impl Backend for Claude {
             upstream: self.upstream.get_or_init(upstream).clone()?,
             variable: "ANTHROPIC_BASE_URL",
             paths: &["/v1/messages", "/v1/messages/count_tokens"],
-            credentials: login.clone().credentials(&profile),
+            credentials: login.clone().credentials(program, &profile),
             seen: Mutex::default(),
         });
         launch.gateway = Some(gateway.clone());
