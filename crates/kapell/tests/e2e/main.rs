@@ -1,3 +1,16 @@
-//! kapell with the real agent clients and a scripted model. `cargo xtask e2e` runs these.
+//! kapell with both Linux sandboxes, the real agent clients and a scripted model.
+//! `cargo xtask e2e` runs these.
+#![cfg(target_os = "linux")]
 
+#[path = "../guards/cell.rs"]
+mod cell;
+mod claude;
+mod files;
+mod network;
 mod support;
+#[path = "../guards/trees.rs"]
+mod trees;
+
+use kapell_sandbox::Confinement;
+
+const CONFINEMENTS: &[Confinement] = &[Confinement::Bubblewrap, Confinement::Landlock];

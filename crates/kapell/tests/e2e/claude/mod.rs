@@ -1,0 +1,87 @@
+//! The `claude` back end with the real client. Each flag that it relies on is pinned here.
+
+mod failures;
+mod login;
+mod turns;
+
+use kapell_agents::{Answer, Conversation, Event, Failure, Settings, Turn, Usage};
+use kapell_sandbox::{Cancel, Confinement};
+use kapell_testkit::{Model, Reply, Rule, Scratch};
+use serde_json::json;
+
+use crate::cell::{Cell, host};
+use crate::support::{KEY, logged_out};
+
+struct Agent {
+    cell: Cell,
+    settings: Settings,
+    events: Vec<Event>,
+    cancel: Cancel,
+}
+
+impl Agent {
+    fn new(scratch: Scratch) -> Self {
+        Self::under(Confinement::Bubblewrap, scratch)
+    }
+
+    fn under(confinement: Confinement, scratch: Scratch) -> Self {
+        let settings = Settings::new(host(&scratch));
+        Self {
+            cell: Cell::new(scratch, confinement),
+            settings,
+            events: Vec::new(),
+            cancel: Cancel::new(),
+        }
+    }
+
+    fn turn(&self, prompt: &str) -> Turn {
+        let conversation =
+            Conversation { folder: self.cell.scratch.home.join("talk"), token: None };
+        let (cwd, policy) = (self.cell.tree.clone(), self.cell.policy.clone());
+        Turn { prompt: prompt.into(), conversation, cwd, policy, ..Turn::default() }
+    }
+
+    fn backend(&self) -> Box<dyn kapell_agents::Backend> {
+        kapell_agents::find("claude", &self.settings).expect("a known back end")
+    }
+
+    fn take(&mut self, turn: &Turn) -> Result<Answer, Failure> {
+        self.events.clear();
+        self.backend()
+            .turn(turn, &self.cell.launcher, &self.cancel, &mut |event| self.events.push(event))
+    }
+
+    fn ask(&mut self, prompt: &str) -> Result<Answer, Failure> {
+        self.take(&self.turn(prompt))
+    }
+
+    fn usage(&self) -> Usage {
+        let mut sum = Usage::default();
+        for event in &self.events {
+            if let Event::Usage(usage) = event {
+                sum += *usage;
+            }
+        }
+        sum
+    }
+}
+
+fn replying(replies: impl IntoIterator<Item = Reply>) -> Model {
+    Model::start(vec![Rule::new(replies)])
+}
+
+fn bash(command: &str) -> Reply {
+    Reply::tool("Bash", json!({ "command": command }))
+}
+
+fn subscribed(model: &Model, expires: u64) -> Scratch {
+    let scratch = logged_out(model);
+    let account = json!({ "accessToken": KEY, "refreshToken": KEY, "expiresAt": expires, "subscriptionType": "max", "scopes": ["user:inference"] });
+    scratch.write(
+        scratch.user_home.join(".claude/.credentials.json"),
+        json!({ "claudeAiOauth": account }).to_string(),
+    );
+    scratch
+}
+
+const FAR_AHEAD: u64 = 99_999_999_999_999;
