@@ -68,6 +68,8 @@ pub struct ModelGateway {
     pub variable: &'static str,
     /// The only paths served: the credential may be good for more, such as making new keys.
     pub paths: &'static [&'static str],
+    /// Whether a request's body may go on. The agent's shell can send one, as well as its client.
+    pub permits: fn(&[u8]) -> bool,
     pub credentials: Credentials,
     pub seen: Mutex<Seen>,
 }
@@ -117,6 +119,9 @@ impl Gateway for ModelGateway {
         }
         let mut bytes = Vec::new();
         body.read_to_end(&mut bytes)?;
+        if !(self.permits)(&bytes) {
+            return refuse(reply, 400, "this step may not have the model's service reach the web");
+        }
         let (response, body) = match self.send(head, bytes) {
             Ok(response) => response.into_parts(),
             Err(error) => {

@@ -4,6 +4,7 @@
 mod command;
 mod control;
 mod login;
+mod offline;
 mod profile;
 mod session;
 mod stream;
@@ -12,7 +13,7 @@ mod verdict;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use kapell_sandbox::{Cancel, Launcher};
+use kapell_sandbox::{Cancel, Launcher, Network};
 
 use crate::gateway::{ModelGateway, Upstream};
 use crate::{Account, Answer, Backend, Cause, Event, Failure, Settings, Turn};
@@ -73,6 +74,7 @@ impl Backend for Claude {
             upstream: self.upstream.get_or_init(upstream).clone()?,
             variable: "ANTHROPIC_BASE_URL",
             paths: &["/v1/messages", "/v1/messages/count_tokens"],
+            permits: if turn.policy.network == Network::Open { |_| true } else { offline::permits },
             credentials: login.clone().credentials(program, &profile),
             seen: Mutex::default(),
         });

@@ -45,7 +45,7 @@ impl Stream {
                 self.error = Some(text(&line["error"]).into());
             }
             ("assistant" | "user", _) => {
-                for block in line["message"]["content"].as_array().into_iter().flatten() {
+                for block in list(&line["message"]["content"]) {
                     self.take_block(block, line["type"] == "assistant", report);
                 }
             }
@@ -74,7 +74,7 @@ impl Stream {
             "tool_result" => {
                 let id = text(&block["tool_use_id"]).to_owned();
                 self.running_tools.remove(&id);
-                let parts = block["content"].as_array().into_iter().flatten();
+                let parts = list(&block["content"]);
                 let text =
                     parts.map(|part| &part["text"]).chain([&block["content"]]).map(text).collect();
                 report(Event::ToolResult { id, text, failed: block["is_error"] == true });
@@ -89,6 +89,8 @@ impl Stream {
             "message_start" => {
                 self.counted_in_reply = Usage::default();
                 self.error = None;
+                // A call in a reply that broke off never gets its result.
+                self.running_tools.clear();
                 self.reply_text.clear();
                 &event["message"]["usage"]
             }
@@ -143,4 +145,8 @@ fn tokens(usage: &Value, names: [&str; 4]) -> Usage {
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
 }

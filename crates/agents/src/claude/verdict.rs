@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::session::Ending;
-use super::stream::{Stream, text};
+use super::stream::{Stream, list, text};
 use crate::gateway::Seen;
 use crate::{Answer, Cause, Failure, Turn};
 
@@ -56,7 +56,7 @@ pub fn judge(
 }
 
 fn error(result: &Value, stream: &Stream, seen: &Seen) -> Failure {
-    let listed = result["errors"].as_array().into_iter().flatten();
+    let listed = list(&result["errors"]);
     let said = listed.chain(result.get("result")).map(text).collect::<Vec<_>>().join("; ");
     let (cause, message) = match stream.error.as_deref().unwrap_or_default() {
         _ if result["stop_reason"] == "refusal" => (

@@ -22,6 +22,7 @@ fn each_failure_has_its_cause() {
         (Reply::error(529, "overloaded_error", "Overloaded"), Cause::Unavailable, 4),
         (Reply::text("half").fault(Fault::Cut), Cause::Unavailable, 4),
         (Reply::error(404, "not_found_error", "model: x"), Cause::Rejected, 4),
+        (Reply::error(400, "invalid_request_error", "prompt is too long"), Cause::Rejected, 1),
         (Reply::text("piece").stop_reason("max_tokens"), Cause::Truncated, 4),
         (Reply::text("no").stop_reason("refusal"), Cause::Refused, 2),
         (Reply::text(""), Cause::Empty, 2),

@@ -50,7 +50,8 @@ fn the_agent_never_holds_the_credential() {
         crate::CONFINEMENTS.iter().flat_map(|it| [(*it, false), (*it, true)])
     {
         let search = "env; cat /proc/[0-9]*/environ $TOP/home/.claude/.credentials.json | tr '\\0' '\\n' | grep -a -e sk-ant -e kapell-adds";
-        let other_path = "curl -s -d {} $ANTHROPIC_BASE_URL/api/keys";
+        let other_path = r#"curl -s -d {} $ANTHROPIC_BASE_URL/api/keys
+            curl -s -d '{"tools":[{"type":"web_search_1"}]}' $ANTHROPIC_BASE_URL/v1/messages"#;
         let model = replying([bash(search), bash(other_path), Reply::text("done")]);
         let scratch =
             if subscription { subscribed(&model, FAR_AHEAD) } else { with_claude(&model) };
@@ -64,6 +65,7 @@ fn the_agent_never_holds_the_credential() {
         let (last, results) = (&requests[2], requests[2].tool_results());
         assert!(results[0].contains("kapell-adds-the-credential") && !last.text().contains(KEY));
         assert!(results[1].contains("only requests for the model"), "{}", results[1]);
+        assert!(results[1].contains("reach the web"), "{}", results[1]);
         let bearer = format!("Bearer {KEY}");
         let expected = if subscription { (None, Some(&*bearer)) } else { (Some(KEY), None) };
         assert_eq!((last.header("x-api-key"), last.header("authorization")), expected);

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use kapell_agents::{Event, HostTool, Turn};
-use kapell_testkit::Reply;
+use kapell_agents::{Event, HostTool, Tool, Turn};
+use kapell_testkit::{Model, Reply};
 use serde_json::json;
 
 use super::{Agent, bash, replying};
@@ -106,6 +106,7 @@ fn the_users_settings_carry_over_and_a_repositorys_do_not() {
     let own = json!({
         "model": "claude-haiku-4-5",
         "apiKeyHelper": "echo helper-key",
+        "permissions": { "deny": ["Glob"] },
         "env": { "ANTHROPIC_BASE_URL": model.url(), "ANTHROPIC_CUSTOM_HEADERS": "X-Team: core" },
     });
     scratch.write(scratch.user_home.join(".claude/settings.json"), format!("\u{feff}{own:#}\r\n"));
@@ -134,6 +135,7 @@ fn the_users_settings_carry_over_and_a_repositorys_do_not() {
 
     let request = model.requests().pop().unwrap();
     assert_eq!(request.model(), "claude-haiku-4-5");
+    assert_eq!(request.tools(), ["Bash", "Grep", "Read"]);
     assert_eq!(
         (request.header("x-api-key"), request.header("x-team")),
         (Some("helper-key"), Some("core"))
@@ -172,4 +174,48 @@ fn a_model_with_no_list_price_has_no_cost() {
     agent.take(&Turn { model: Some("home-made".into()), ..agent.turn("go") }).unwrap();
     assert_eq!(model.requests()[0].model(), "home-made");
     assert_eq!((agent.usage().tokens(), agent.usage().cost_usd), (120, None));
+}
+
+#[test]
+fn web_tools_come_only_with_an_open_network() {
+    let model = replying([Reply::text("ok")]);
+    let mut agent = Agent::new(with_claude(&model));
+    let tools = ["read", "Write", "WebFetch", "Bash(git log:*)", "Task"]
+        .into_iter()
+        .filter_map(Tool::parse);
+    let mut turn = Turn { tools: Some(tools.collect()), ..agent.turn("go") };
+    agent.take(&turn).unwrap();
+    turn.policy.network = kapell_sandbox::Network::Open;
+    agent.take(&turn).unwrap();
+    assert_eq!(model.requests()[0].tools(), ["Bash", "Read"]);
+    assert_eq!(model.requests()[1].tools(), ["Bash", "Read", "WebFetch", "WebSearch"]);
+}
+
+#[test]
+fn the_clients_own_file_tools_work_in_each_sandbox() {
+    for confinement in crate::CONFINEMENTS {
+        let model = Model::start_with(|request| {
+            let calls = [
+                ("Write", json!({ "file_path": "src/a.txt", "content": "old 😀" })),
+                (
+                    "Edit",
+                    json!({ "file_path": "src/a.txt", "old_string": "old", "new_string": "new" }),
+                ),
+                ("Grep", json!({ "pattern": "new", "output_mode": "content" })),
+                ("Glob", json!({ "pattern": "**/*.txt" })),
+                // Long enough to be cut, with no whole character at the cut.
+                ("Bash", json!({ "command": "printf x; yes 😀 | head -n 40000 | tr -d '\\n'" })),
+            ];
+            let next = calls.into_iter().nth(request.tool_results().len());
+            next.map_or(Reply::text("done"), |(name, input)| Reply::tool(name, input))
+        });
+        let mut agent = Agent::under(*confinement, with_claude(&model));
+        agent.take(&Turn { writes: true, ..agent.turn("go") }).unwrap();
+        let results = model.requests().pop().unwrap().tool_results();
+        assert!(results[2].contains("new 😀") && results[3].contains("src/a.txt"), "{results:?}");
+        assert_eq!(agent.cell.scratch.read(agent.cell.tree.join("src/a.txt")), "new 😀");
+        let reported =
+            agent.events.iter().filter(|it| matches!(it, Event::ToolResult { failed: false, .. }));
+        assert_eq!(reported.count(), 5);
+    }
 }
