@@ -46,6 +46,9 @@ impl Confinement {
     fn probe(self, host: &Host) -> Result<(), String> {
         match self {
             Self::Bubblewrap => bubblewrap::probe(host),
+            Self::Landlock if parents_may_not_trace() => {
+                Err("kernel.yama.ptrace_scope is above 1, which bars Landlock's helper".into())
+            }
             Self::Landlock if landlock_version() >= 3 => Ok(()),
             Self::Landlock => Err("the kernel lacks Landlock, or has one before version 3".into()),
             Self::Seatbelt if Path::new(seatbelt::PROGRAM).exists() => Ok(()),
@@ -79,6 +82,7 @@ impl Confinement {
                     "A step can see other processes' command lines, and shares /dev/shm and \
                      System V memory with them.",
                     "A read-only path inside a writable folder stays writable.",
+                    "In a container that bars pidfd_getfd, others can reach a step's servers.",
                 ];
                 always.into_iter().chain(old.map(|(_, limit)| *limit)).collect()
             }
@@ -94,6 +98,12 @@ impl Confinement {
             ],
         }
     }
+}
+
+/// The keeper must read a step's memory to carry out its calls.
+fn parents_may_not_trace() -> bool {
+    let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope");
+    scope.is_ok_and(|scope| ["2", "3"].contains(&scope.trim()))
 }
 
 #[cfg(target_os = "linux")]

@@ -6,10 +6,10 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::sync::mpsc;
 
-use kapell_sandbox::{Cancel, Network};
-use kapell_testkit::{Model, Reply, Rule};
+use kapell_sandbox::{Cancel, Confinement, Launcher, Network};
+use kapell_testkit::{Model, Reply, Rule, Scratch};
 
-use crate::cell::{Cell, each, each_with};
+use crate::cell::{Cell, each, each_with, host};
 
 fn python(cell: &Cell, code: &str) -> bool {
     let output = cell.run(&format!("python3 - <<'END'\nfrom socket import *\n{code}\nEND"));
@@ -135,7 +135,7 @@ fn the_users_own_proxy_is_used_and_its_password_kept() {
             heads.send(first).unwrap();
         }
     });
-    let prepare = |scratch: &mut kapell_testkit::Scratch| {
+    let prepare = |scratch: &mut Scratch| {
         scratch.set_var("HTTPS_PROXY", &address);
         scratch.set_var("HTTP_PROXY", &address);
     };
@@ -156,4 +156,44 @@ fn the_users_own_proxy_is_used_and_its_password_kept() {
             assert!(!cell.allows("env").contains("p%40ss"));
         }
     });
+}
+
+/// Containers are where bubblewrap cannot start, and their usual filter bars this call.
+#[test]
+fn landlock_holds_without_pidfd_getfd() {
+    let mut cell = Cell::new(Scratch::new(env!("CARGO_BIN_EXE_kapell")), Confinement::Landlock);
+    let script =
+        include_str!("as_in_a_container.py").replace("KAPELL", env!("CARGO_BIN_EXE_kapell"));
+    cell.scratch.write("keeper.txt", script);
+    // Another process writes the program, so that no thread here holds it open when it starts.
+    assert!(
+        cell.scratch.sealed("install").args(["keeper.txt", "keeper"]).status().unwrap().success()
+    );
+    let keeper = cell.scratch.dir.join("keeper");
+    cell.launcher = Launcher::new(keeper, Confinement::Landlock, host(&cell.scratch), None);
+    cell.allows("python3 -c 'import ctypes as c; l = c.CDLL(None, use_errno=True); l.syscall(438, -1, 0, 0); assert c.get_errno() == 1'");
+
+    let (allowed, other) = (server(), server());
+    cell.policy.network = Network::Allow(vec![allowed.url()]);
+    assert!(
+        cell.allows(&format!("curl -fsS -d {{}} {}/v1/messages", allowed.url()))
+            .contains("reached")
+    );
+    assert!(!python(&cell, &format!("create_connection(('127.0.0.1', {}))", other.port())));
+    let own = "s = create_server(('', 0)); create_connection(('127.0.0.1', s.getsockname()[1])).send(b'x')";
+    assert!(python(&cell, &format!("{own}\nassert s.accept()[0].recv(1) == b'x'")));
+
+    let mut launch = cell.launch("");
+    (launch.program, launch.args) =
+        (crate::support::claude().display().to_string(), vec!["-p".into(), "go".into()]);
+    launch.policy.read.push(crate::support::claude());
+    let url = allowed.url();
+    let vars = [
+        ("ANTHROPIC_BASE_URL", &*url),
+        ("ANTHROPIC_API_KEY", "dummy"),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+    ];
+    launch.env = vars.map(|(name, value)| (name.into(), value.into())).into();
+    let output = cell.launcher.output(&launch, b"", 1 << 20, &Cancel::new()).unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "reached\n");
 }

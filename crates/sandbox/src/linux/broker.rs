@@ -48,7 +48,7 @@ impl Broker {
             return;
         }
         let mut reply = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags: 0 };
-        match self.carry_out(&Caller::new(call.pid), call.data.nr.into(), call.data.args) {
+        match self.carry_out(&Caller::new(calls, &call), call.data.nr.into(), call.data.args) {
             Ok(Outcome::Done) => {}
             Ok(Outcome::Proceed) => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
             Err(error) => reply.error = -error.raw_os_error().unwrap_or(libc::EPERM),
@@ -68,7 +68,7 @@ impl Broker {
         };
         match call {
             libc::SYS_connect => return self.servers.connect(caller, &self.view, a as i32, b, c),
-            libc::SYS_listen => self.servers.listen(caller.socket(a as i32)?, b as i32)?,
+            libc::SYS_listen => return self.servers.listen(caller, a as i32, b as i32),
             libc::SYS_fchmod => chmod(target(a as i32, 0, 0)?, b)?,
             libc::SYS_fchmodat => chmod(target(a as i32, b, 0)?, c)?,
             SYS_FCHMODAT2 => chmod(target(a as i32, b, d)?, c)?,

@@ -1,13 +1,13 @@
 //! The broker's rule for sockets: a step reaches the proxy and the servers that it started itself.
 
 use std::io;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::io::Errno;
-use rustix::net::sockopt::{Timeout, ipv6_v6only, set_socket_timeout, socket_timeout};
-use rustix::net::{AddressFamily, SocketAddrUnix, addr::SocketAddrArg, getsockname};
+use rustix::net::sockopt::{Timeout, set_socket_timeout, socket_timeout};
+use rustix::net::{SocketAddrUnix, SocketType, addr::SocketAddrArg, getsockname};
 
 use super::broker::{Outcome, writable};
 use super::caller::{Caller, name_of, until_nul};
@@ -16,37 +16,30 @@ use crate::view::View;
 pub struct Servers {
     open_network: bool,
     proxy: Option<SocketAddr>,
-    tcp: Vec<SocketAddr>,
+    /// The inode of each socket that the step has listened on.
+    listeners: Vec<String>,
     abstract_names: Vec<Vec<u8>>,
 }
 
 impl Servers {
     pub fn new(open_network: bool, proxy: Option<SocketAddr>) -> Self {
-        Self { open_network, proxy, tcp: Vec::new(), abstract_names: Vec::new() }
+        Self { open_network, proxy, listeners: Vec::new(), abstract_names: Vec::new() }
     }
 
     pub fn forget(&mut self) {
         *self = Self::new(self.open_network, self.proxy);
     }
 
-    pub fn listen(&mut self, socket: OwnedFd, backlog: i32) -> io::Result<()> {
-        let unix = getsockname(&socket)?.address_family() == AddressFamily::UNIX;
-        if !unix && !self.open_network {
-            keep_to_loopback(&socket)?;
+    pub fn listen(&mut self, caller: &Caller, number: i32, backlog: i32) -> io::Result<Outcome> {
+        self.listeners.push(caller.socket_inode(number)?.to_string());
+        let Some(socket) = caller.socket(number)? else { return Ok(Outcome::Proceed) };
+        match SocketAddrUnix::try_from(getsockname(&socket)?) {
+            Ok(address) => self.abstract_names.extend(address.abstract_name().map(Vec::from)),
+            Err(_) if self.open_network => {}
+            Err(_) => keep_to_loopback(&socket)?,
         }
         rustix::net::listen(&socket, backlog)?;
-        let address = getsockname(&socket)?;
-        if unix {
-            let address = SocketAddrUnix::try_from(address)?;
-            self.abstract_names.extend(address.abstract_name().map(Vec::from));
-            return Ok(());
-        }
-        let address = SocketAddr::try_from(address)?;
-        self.tcp.push((address.ip().to_canonical(), address.port()).into());
-        if address.ip() == Ipv6Addr::UNSPECIFIED && !ipv6_v6only(&socket)? {
-            self.tcp.push(([0; 4], address.port()).into());
-        }
-        Ok(())
+        Ok(Outcome::Done)
     }
 
     pub fn connect(
@@ -61,18 +54,18 @@ impl Servers {
         let (family, rest) = bytes.split_first_chunk().ok_or(Errno::INVAL)?;
         match (i32::from(u16::from_ne_bytes(*family)), rest) {
             (libc::AF_UNIX, [0, name @ ..]) if self.abstract_names.iter().any(|it| it == name) => {
-                connect(caller.socket(socket)?, &SocketAddrUnix::new_abstract_name(name)?)
+                connect(caller, socket, &SocketAddrUnix::new_abstract_name(name)?)
             }
             (libc::AF_UNIX, [] | [0, ..]) => Err(Errno::CONNREFUSED.into()),
             (libc::AF_UNIX, path) => {
                 let file = writable(view, caller.open(libc::AT_FDCWD, until_nul(path), true)?)?;
-                connect(caller.socket(socket)?, &SocketAddrUnix::new(name_of(&file))?)
+                connect(caller, socket, &SocketAddrUnix::new(name_of(&file))?)
             }
             _ if self.open_network => Ok(Outcome::Proceed),
             (family, rest) => {
                 let address = internet_address(family, rest).ok_or(Errno::AFNOSUPPORT)?;
                 self.check(address.ip().to_canonical(), address.port())?;
-                connect(caller.socket(socket)?, &address)
+                connect(caller, socket, &address)
             }
         }
     }
@@ -82,15 +75,18 @@ impl Servers {
         if !ip.is_loopback() && !ip.is_unspecified() {
             return Err(Errno::NETUNREACH);
         }
-        let serves = |server: &SocketAddr| {
-            let any_address = server.ip().is_unspecified() && server.is_ipv4() == ip.is_ipv4();
-            server.port() == port && (server.ip() == ip || any_address)
-        };
-        if self.proxy.iter().chain(&self.tcp).any(serves) {
-            Ok(())
-        } else {
-            Err(Errno::CONNREFUSED)
+        if self.proxy == Some((ip, port).into()) {
+            return Ok(());
         }
+        // The port is the step's own if every socket that listens on it is.
+        let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
+        let rows = tables.iter().flatten().flat_map(|table| table.lines());
+        let (port, listening) = (format!(":{port:04X}"), "0A");
+        let own: Vec<bool> = (rows.map(|row| row.split_whitespace().collect::<Vec<_>>()))
+            .filter(|row| row.len() > 9 && row[1].ends_with(&port) && row[3] == listening)
+            .map(|row| self.listeners.iter().any(|inode| inode == row[9]))
+            .collect();
+        if own.is_empty() || own.contains(&false) { Err(Errno::CONNREFUSED) } else { Ok(()) }
     }
 }
 
@@ -104,13 +100,23 @@ fn internet_address(family: i32, rest: &[u8]) -> Option<SocketAddr> {
     Some((ip, u16::from_be_bytes(*port)).into())
 }
 
+fn connect(caller: &Caller, number: i32, address: &impl SocketAddrArg) -> io::Result<Outcome> {
+    if let Some(socket) = caller.socket(number)? {
+        return dial(&socket, address).map(|()| Outcome::Done);
+    }
+    // Where the step's socket is out of reach, a connected one takes its place.
+    let socket = rustix::net::socket(address.as_any().address_family(), SocketType::STREAM, None)?;
+    dial(&socket, address)?;
+    caller.replace(number, &socket).map(|()| Outcome::Done)
+}
+
 /// A server with a full queue would block the keeper, which must stay free to kill.
-fn connect(socket: OwnedFd, address: &impl SocketAddrArg) -> io::Result<Outcome> {
-    let before = socket_timeout(&socket, Timeout::Send)?;
-    set_socket_timeout(&socket, Timeout::Send, Some(Duration::from_secs(2)))?;
-    let result = rustix::io::retry_on_intr(|| rustix::net::connect(&socket, address));
-    set_socket_timeout(&socket, Timeout::Send, before)?;
-    Ok(result.map(|()| Outcome::Done)?)
+fn dial(socket: &OwnedFd, address: &impl SocketAddrArg) -> io::Result<()> {
+    let before = socket_timeout(socket, Timeout::Send)?;
+    set_socket_timeout(socket, Timeout::Send, Some(Duration::from_secs(2)))?;
+    let result = rustix::io::retry_on_intr(|| rustix::net::connect(socket, address));
+    set_socket_timeout(socket, Timeout::Send, before)?;
+    Ok(result?)
 }
 
 /// Lets a step listen on all addresses while other machines still cannot reach it.
