@@ -1,4 +1,27 @@
 //! The journal, the local driver, step executors and worktrees.
+//!
+//! A [`Run`] is begun or reopened under its lock, and then driven. The runtime is handed a
+//! [`library::Library`] of functions and never imports a job.
 
+mod book;
+pub mod catalog;
+mod driver;
+mod error;
+mod execute;
+pub mod folder;
+pub mod gc;
+pub mod inspect;
+pub mod journal;
 pub mod library;
+mod machine;
+pub mod options;
+pub mod question;
+mod role;
+mod run;
+pub mod stubs;
 pub mod trees;
+mod workers;
+
+pub use error::Error;
+pub use machine::Machine;
+pub use run::{Begin, Needs, Resume, Run, open_trees};

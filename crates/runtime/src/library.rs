@@ -18,6 +18,10 @@ pub trait Context: Sync {
     fn started(&self) -> jiff::Timestamp;
     /// The step's `repo`, if it has one.
     fn repo(&self) -> Option<&str>;
+    /// The run's `--ref`, if it has one.
+    fn git_ref(&self) -> Option<&str> {
+        None
+    }
     /// The folder that holds `repo` as this run's steps see it, or the whole workspace for `None`.
     /// The first use takes the snapshot. Read it; never write it.
     fn tree(&self, repo: Option<&str>) -> Result<PathBuf, CallError>;

@@ -293,11 +293,12 @@ impl Checker<'_> {
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let duration = match text.trim().parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => text
-            .trim()
-            .parse::<jiff::SignedDuration>()
-            .ok()
-            .and_then(|duration| duration.try_into().ok()),
+        Err(_) => {
+            let span = text.trim().parse::<jiff::Span>().ok();
+            span.and_then(|span| {
+                span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+            })
+        }
     };
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
     duration.filter(|duration| !duration.is_zero() && *duration <= YEAR).ok_or_else(|| {

@@ -18,7 +18,7 @@ impl Checker<'_> {
         visible: &Visible<'_>,
     ) -> (Template, Shape) {
         let source = sole_expression(text.trim()).unwrap_or(text);
-        let (code, shape) = Inference::new(self, visible, source, at).expression();
+        let (code, shape) = Inference::new(self, visible, source, at).expression(source != text);
         (Template::Expression(code), shape)
     }
 

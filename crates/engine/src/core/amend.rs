@@ -109,12 +109,12 @@ fn compare(
             .collect()
     };
     match twin {
-        None => drop(changes.insert(node, true)),
+        None => _ = changes.insert(node, true),
         Some(twin)
             if !same_exit(&old[node], twin)
                 || tolerances(old, &old[node]) != tolerances(new, twin) =>
         {
-            drop(changes.insert(node, false))
+            _ = changes.insert(node, false)
         }
         Some(_) => {}
     }

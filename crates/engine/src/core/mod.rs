@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use amend::Amendment;
-pub use record::{Item, Key, Outcome, Phase, Record, Records, Status};
+pub use record::{Item, Key, Outcome, Phase, Record, Records, Status, is_within};
 pub use work::{Input, Part, Seen, Work};
 
 use crate::program::Program;

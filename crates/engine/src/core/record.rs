@@ -17,6 +17,11 @@ pub struct Key {
     pub phase: Phase,
 }
 
+/// Whether `step` is `block`, or lies inside it.
+pub fn is_within(step: &str, block: &str) -> bool {
+    step.strip_prefix(block).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {

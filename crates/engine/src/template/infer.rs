@@ -52,24 +52,25 @@ impl<'a, 'c> Inference<'a, 'c> {
         }
     }
 
-    pub fn expression(mut self) -> (Arc<Code>, Shape) {
+    pub fn expression(mut self, braced: bool) -> (Arc<Code>, Shape) {
         let text = self.piece().text.clone();
         let shape = match parse_expr(&text) {
             Ok(expression) => self.shape(&expression),
             Err(error) => self.syntax_error(&error),
         };
-        (self.finish(), shape)
+        (self.finish(braced), shape)
     }
 
     pub fn text(mut self) -> Arc<Code> {
         self.walk_piece();
-        self.finish()
+        self.finish(false)
     }
 
-    fn finish(self) -> Arc<Code> {
+    fn finish(self, braced: bool) -> Arc<Code> {
         let Piece { key, text, .. } = self.piece().clone();
         Arc::new(Code {
             source: text.to_string(),
+            braced,
             file: key,
             reads: self.reads,
             included: self.included,

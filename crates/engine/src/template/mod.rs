@@ -50,6 +50,8 @@ pub enum Template {
 #[derive(Debug)]
 pub struct Code {
     pub source: String,
+    /// An expression that was written as a template.
+    pub(crate) braced: bool,
     pub(crate) file: String,
     pub(crate) reads: BTreeMap<String, Binding>,
     /// The text of each file that it includes, so that editing one counts as editing the step.
@@ -77,6 +79,7 @@ impl Template {
     pub fn source(&self) -> String {
         match self {
             Self::Literal(value) => text_of(value.clone()),
+            Self::Expression(code) if code.braced => format!("{{{{ {} }}}}", code.source.trim()),
             Self::Expression(code) | Self::Text(code) => code.source.trim().to_owned(),
             Self::List(items) => {
                 format!("[{}]", items.iter().map(Self::source).collect::<Vec<_>>().join(", "))

@@ -1,0 +1,62 @@
+//! Holding an agent's answer against the step's `output`.
+
+use kapell_agents::Answer;
+use kapell_engine::shape::Shape;
+use serde_json::{Value, json};
+
+use crate::library::{Context, Library, Review};
+
+/// More faults than this do not help a model to mend them.
+const MOST_FAULTS: usize = 20;
+
+/// The shape that the model is asked for. Back ends want a record at the root.
+pub fn asked_for(output: &Shape) -> Shape {
+    match output {
+        Shape::Record(_) | Shape::Named(_) if output.fields().is_some() => output.clone(),
+        _ if output.fields().is_some() => output.bare().clone(),
+        _ => Shape::record([("value", output.clone())]),
+    }
+}
+
+/// The step's fields, and what is wrong with them.
+pub fn review(
+    answer: &Answer,
+    shape: Option<&Shape>,
+    library: &Library,
+    context: &dyn Context,
+) -> (Value, Review) {
+    let mut review = Review::default();
+    let Some(shape) = shape else { return (json!({ "text": answer.text }), review) };
+    let Some(value) = &answer.structured else {
+        review.errors.push("there was no structured answer".to_owned());
+        return (json!({}), review);
+    };
+    let fit = shape.fit("answer", value);
+    review.errors = fit.faults;
+    if review.errors.is_empty() {
+        for (name, part) in fit.named {
+            match library.types.get(name).map(|named| (named.review)(context, part.clone())) {
+                Some(Ok(Review { errors, doubts })) => {
+                    review.errors.extend(errors);
+                    review.doubts.extend(doubts);
+                }
+                // The agent cannot mend a review that could not be made.
+                Some(Err(_)) | None => {}
+            }
+        }
+    }
+    (value.clone(), review)
+}
+
+pub fn bullets(faults: &[String]) -> String {
+    let more =
+        faults.len().checked_sub(MOST_FAULTS + 1).map(|rest| format!("and {} more", rest + 1));
+    faults
+        .iter()
+        .take(MOST_FAULTS)
+        .cloned()
+        .chain(more)
+        .map(|fault| format!("- {fault}"))
+        .collect::<Vec<_>>()
+        .join("\n")
+}

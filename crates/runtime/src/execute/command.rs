@@ -1,0 +1,196 @@
+//! `run` steps.
+
+use kapell_engine::core::Status;
+use kapell_engine::evaluate::Given;
+use kapell_engine::program::Run;
+use kapell_sandbox::{Launch, Network, Output, Policy};
+use serde_json::json;
+
+use super::worktree::Site;
+use super::{Break, Done, Job};
+use crate::journal::Entry;
+use crate::question::{Question, Topic, Verdict};
+
+/// Of standard output and standard error together.
+pub const MOST_OUTPUT_BYTES: usize = 64 << 20;
+/// Linux takes no longer argument or variable.
+const MOST_WORD_BYTES: usize = 128 * 1024 - 1;
+/// macOS takes 1 MiB in all, and the environment needs some of that.
+const MOST_ARGUMENT_BYTES: usize = 900 * 1024;
+
+impl<'a> Job<'a> {
+    pub(super) fn command(&self, run: &Run) -> Result<Done<'a>, Break> {
+        let argv = self.words(Some(&run.argv))?;
+        let vars = run
+            .env
+            .iter()
+            .map(|(name, value)| Ok((name.clone(), self.text(value)?)))
+            .collect::<Result<Vec<_>, Break>>()?;
+        let stdin = run.stdin.as_ref().map(|text| self.text(text)).transpose()?.unwrap_or_default();
+        let stub = if run.host { self.required_stub()? } else { self.stub() };
+        if let Some(stub) = stub {
+            return Ok(stub.into());
+        }
+        check_size(&argv, &vars).map_err(Break::Fail)?;
+        if run.host && !self.may_act(&argv, &vars, &stdin)? {
+            return Ok(
+                Given::done(json!({ "code": 0, "stdout": "", "stderr": "", "undone": [] })).into()
+            );
+        }
+        let (repo, scope) = (self.repo()?, self.scope()?);
+        let lease = self.lease(repo.as_deref(), scope.is_some())?;
+        let Site { dir, policy, env } = self.site(&lease)?;
+        // On the host, toolchains use the user's own caches and logins.
+        let env = if run.host { self.own_env().to_vec() } else { env };
+        let mut argv = argv.into_iter();
+        let program =
+            argv.next().ok_or_else(|| Break::Fail("the command came out empty".to_owned()))?;
+        let launch = Launch {
+            program,
+            args: argv.collect(),
+            cwd: dir,
+            env: [env, vars].concat(),
+            policy,
+            host: run.host,
+            ..Launch::default()
+        };
+        self.announce();
+        if run.host {
+            let mut book = self.executor.book.open();
+            book.log(Entry::Acting { step: self.name() });
+            book.commit()?;
+        }
+        let output = self.executor.launcher.output(
+            &launch,
+            stdin.as_bytes(),
+            MOST_OUTPUT_BYTES,
+            &self.leash.cancel,
+        )?;
+
+        let text = |bytes| String::from_utf8_lossy(bytes);
+        let given = Given::done(
+            json!({ "code": output.exit.code, "stdout": text(&output.stdout), "stderr": text(&output.stderr), "undone": [] }),
+        );
+        let mut done =
+            Done::from(failure_of(&output, &launch.policy).into_iter().fold(given, Given::failed));
+        match scope.filter(|_| done.given.status == Status::Done) {
+            Some(globs) => match self.keep(lease, repo.as_deref(), &globs)? {
+                Ok(after) => done.after = Some(after),
+                Err(refusal) => done.given = done.given.failed(refusal),
+            },
+            None => {
+                let undone = lease.discard(&self.name())?;
+                if !undone.is_empty() && done.given.status == Status::Done {
+                    self.notice(format!(
+                        "its changes were undone, because it has no `write`: {}",
+                        listing(&undone)
+                    ));
+                }
+                done.given.fields["undone"] = undone.into();
+            }
+        }
+        Ok(done)
+    }
+
+    /// Whether a `host` command is to run. It is not if a person says that it has had its effect already.
+    fn may_act(
+        &self,
+        argv: &[String],
+        vars: &[(String, String)],
+        stdin: &str,
+    ) -> Result<bool, Break> {
+        let earlier = self.executor.book.open().history.acted.get(&self.name()).copied();
+        let (topic, question) = match earlier {
+            None if self.executor.options.allow_host => return Ok(true),
+            None => {
+                (Topic::Host, "Run this command outside the sandbox, with your logins?".to_owned())
+            }
+            Some(count) => (
+                Topic::HostAgain,
+                format!(
+                    "Attempt {count} of this command may already have had its effect. Run it again, outside the sandbox?"
+                ),
+            ),
+        };
+        let mut shown = json!({ "command": argv, "env": vars.iter().cloned().collect::<serde_json::Value>(), "stdin": stdin });
+        if let Some(parts) = shown.as_object_mut() {
+            parts.retain(|_, part| *part != json!({}) && *part != "");
+        }
+        let text = format!("{question}\n\n{shown:#}");
+        Ok(self.permission(Question::new(self.name(), topic, text, Vec::new()))?.verdict
+            == Verdict::Approved)
+    }
+}
+
+fn check_size(argv: &[String], vars: &[(String, String)]) -> Result<(), String> {
+    let arguments = argv
+        .iter()
+        .enumerate()
+        .map(|(index, word)| (format!("argument {index}"), word, word.len()));
+    let words = arguments.chain(vars.iter().map(|(name, value)| {
+        (format!("the variable {name}"), value, name.len() + 1 + value.len())
+    }));
+    let mut total = 0;
+    for (name, word, bytes) in words {
+        total += bytes + 9;
+        if word.contains('\0') {
+            return Err(format!(
+                "{name} holds a NUL byte, which no command line can carry; pass it through `stdin`"
+            ));
+        }
+        if bytes > MOST_WORD_BYTES || total > MOST_ARGUMENT_BYTES {
+            return Err(format!(
+                "{name} has {bytes} bytes, which is too much for a command line; pass it through `stdin`"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Why a command failed, with the end of what it said.
+pub fn failure_of(output: &Output, policy: &Policy) -> Option<String> {
+    const LINES: usize = 12;
+    const LINE_LENGTH: usize = 300;
+    let exit = &output.exit;
+    let mut failure = match exit.signal {
+        _ if exit.code == 0 && !exit.cancelled => return None,
+        Some(signal) => format!("killed by signal {signal}"),
+        None => format!("exit status {}", exit.code),
+    };
+    let said = String::from_utf8_lossy(if output.stderr.trim_ascii().is_empty() {
+        &output.stdout
+    } else {
+        &output.stderr
+    });
+    let last: Vec<&str> = said.trim_end().lines().rev().take(LINES).collect();
+    for line in last.iter().rev() {
+        failure.extend(['\n'].into_iter().chain(line.chars().take(LINE_LENGTH)));
+    }
+    let mentions = |signs: &[&str]| {
+        last.iter().any(|line| signs.iter().any(|sign| line.to_lowercase().contains(sign)))
+    };
+    if !exit.denied.is_empty() {
+        failure.push_str(&format!("\nthe sandbox refused {}; list that under the step's `network`, or under `allow` in config.toml", listing(&exit.denied)));
+    } else if policy.network != Network::Open
+        && mentions(&[
+            "resolve host",
+            "name resolution",
+            "network is unreachable",
+            "enotfound",
+            "eai_again",
+        ])
+    {
+        failure.push_str("\nsteps have no network of their own; give this one `network`, or list the address under `allow` in config.toml");
+    }
+    Some(failure)
+}
+
+fn listing(names: &[String]) -> String {
+    const MOST: usize = 8;
+    match names.split_at_checked(MOST) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}

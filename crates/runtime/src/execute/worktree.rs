@@ -1,0 +1,186 @@
+//! The tree that a step works in, what the sandbox lets it reach, and what is kept afterwards.
+
+use std::path::{Component, Path, PathBuf};
+
+use kapell_sandbox::{Launch, Network, Policy};
+
+use super::command::{MOST_OUTPUT_BYTES, failure_of};
+use super::{Break, Job};
+use crate::book::lock;
+use crate::trees::{Heads, Lease, View};
+
+/// Where and how a step's processes start.
+pub struct Site {
+    pub dir: PathBuf,
+    pub policy: Policy,
+    pub env: Vec<(String, String)>,
+}
+
+impl<'a> Job<'a> {
+    /// The globs of what the step keeps, if it keeps anything.
+    pub(super) fn scope(&self) -> Result<Option<Vec<String>>, Break> {
+        Ok(Some(self.words(self.step.node.place.write.as_ref())?).filter(|globs| !globs.is_empty()))
+    }
+
+    pub(super) fn lease(&self, repo: Option<&str>, alone: bool) -> Result<Lease<'a>, Break> {
+        let (trees, lane, heads) = (&self.executor.trees, self.lane(), self.heads());
+        let lease = if alone {
+            trees.lease_alone(&lane, repo, &heads)?
+        } else {
+            trees.lease(&lane, repo, &heads)?
+        };
+        if lease.fresh {
+            self.set_up(&lease)?;
+            lease.ready()?;
+        }
+        Ok(lease)
+    }
+
+    fn set_up(&self, lease: &Lease<'_>) -> Result<(), Break> {
+        let Some(script) = &self.executor.machine.setup else { return Ok(()) };
+        let Site { dir, policy, env } =
+            self.site_with(lease, self.executor.machine.network(Vec::new()));
+        let args = ["-e", "-c", script].map(str::to_owned).to_vec();
+        let launch = Launch {
+            program: "/bin/sh".to_owned(),
+            args,
+            cwd: dir,
+            env,
+            policy,
+            ..Launch::default()
+        };
+        let output =
+            self.executor.launcher.output(&launch, &[], MOST_OUTPUT_BYTES, &self.leash.cancel)?;
+        match failure_of(&output, &launch.policy) {
+            _ if output.exit.cancelled => Err(Break::Abort),
+            Some(failure) => Err(Break::machine(format!("the `setup` command failed: {failure}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn site(&self, lease: &Lease<'_>) -> Result<Site, Break> {
+        Ok(self.site_with(lease, self.network()?))
+    }
+
+    fn site_with(&self, lease: &Lease<'_>, network: Network) -> Site {
+        let offline = lease.offline_env().iter().filter(|_| network == Network::Closed);
+        let env = offline
+            .map(|(name, value)| (name.to_string(), value.to_string()))
+            .chain(lease.env.iter().cloned())
+            .chain(self.own_env())
+            .collect();
+        Site {
+            dir: lease.dir.clone(),
+            policy: self.policy(&lease.read, &lease.write, network),
+            env,
+        }
+    }
+
+    pub(super) fn read_only_site(&self, view: &View) -> Result<Site, Break> {
+        Ok(Site {
+            dir: view.dir.clone(),
+            policy: self.policy(&view.read, &[], self.network()?),
+            env: self.own_env().to_vec(),
+        })
+    }
+
+    fn network(&self) -> Result<Network, Break> {
+        Ok(self.executor.machine.network(self.words(self.step.node.place.network.as_ref())?))
+    }
+
+    fn policy(&self, read: &[PathBuf], write: &[PathBuf], network: Network) -> Policy {
+        let hide = self
+            .executor
+            .trees
+            .hidden()
+            .into_iter()
+            .chain([self.executor.machine.home.clone()])
+            .collect();
+        Policy { read: read.to_vec(), write: write.to_vec(), hide, network }
+    }
+
+    pub(super) fn own_env(&self) -> [(String, String); 2] {
+        [
+            ("KAPELL_RUN".to_owned(), self.executor.folder.id.clone()),
+            ("KAPELL_STEP".to_owned(), self.name().replace('\0', "")),
+        ]
+    }
+
+    /// The changed paths that the step may not keep: those beyond `globs`, and those that an approval froze.
+    pub(super) fn trespasses(
+        &self,
+        lease: &Lease<'_>,
+        repo: Option<&str>,
+        globs: &[String],
+    ) -> Result<Option<String>, Break> {
+        let outside = lease.outside(globs)?;
+        if !outside.is_empty() {
+            return Ok(Some(format!(
+                "these changes lie outside `write` ({}): {}",
+                globs.join(", "),
+                outside.join(", ")
+            )));
+        }
+        self.frozen_changes(lease, repo)
+    }
+
+    fn frozen_changes(
+        &self,
+        lease: &Lease<'_>,
+        repo: Option<&str>,
+    ) -> Result<Option<String>, Break> {
+        let frozen = lock(&self.executor.lanes).frozen.clone();
+        if frozen.is_empty() {
+            return Ok(None);
+        }
+        let mut changed = lease.outside(&[])?;
+        changed.retain(|path| frozen.contains(&self.workspace_path(repo, path)));
+        Ok((!changed.is_empty()).then(|| {
+            format!(
+                "these files were approved, and may not change any more: {}",
+                changed.join(", ")
+            )
+        }))
+    }
+
+    /// Commits what the step changed. If it may not, the work is put aside and the inner error says why.
+    pub(super) fn keep(
+        &self,
+        lease: Lease<'_>,
+        repo: Option<&str>,
+        globs: &[String],
+    ) -> Result<Result<Heads, String>, Break> {
+        if let Some(refusal) = self.frozen_changes(&lease, repo)? {
+            lease.discard(&self.name())?;
+            return Ok(Err(refusal));
+        }
+        match lease.keep(globs, &self.name()).map_err(Break::from) {
+            Err(Break::Fail(refusal)) => Ok(Err(refusal)),
+            kept => kept.map(Ok),
+        }
+    }
+
+    /// A path in `repo`, as seen from the workspace's root.
+    pub(super) fn workspace_path(&self, repo: Option<&str>, path: &str) -> String {
+        let layout = &self.executor.manifest.layout;
+        let dir = layout
+            .repos
+            .iter()
+            .find(|known| Some(&*known.name) == repo)
+            .map_or(&layout.root, |repo| &repo.dir);
+        let mut whole = dir.clone();
+        for part in Path::new(path).components() {
+            match part {
+                Component::ParentDir => _ = whole.pop(),
+                part => whole.push(part),
+            }
+        }
+        whole
+            .strip_prefix(&layout.root)
+            .unwrap_or(&whole)
+            .components()
+            .collect::<PathBuf>()
+            .display()
+            .to_string()
+    }
+}

@@ -1,0 +1,190 @@
+//! Looking at a run without driving it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kapell_agents::Usage;
+use kapell_engine::Program;
+use kapell_engine::core::{State, Status};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Error;
+use crate::catalog::Finder;
+use crate::folder::RunFolder;
+use crate::journal::{History, Manifest, Pause, Reader, RunStatus};
+use crate::library::Library;
+use crate::question::Question;
+
+/// Where a run stands.
+#[derive(Debug, Clone, Serialize)]
+pub struct Conclusion {
+    pub run: String,
+    pub status: RunStatus,
+    pub result: Value,
+    pub usage: Usage,
+    pub workflow: String,
+    /// Markdown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    /// Why it is not done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pauses: Vec<Pause>,
+    /// It has changes for `diff` and `apply`.
+    pub changed: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct StepView {
+    pub step: Arc<str>,
+    pub kind: &'static str,
+    /// How many blocks lie around it.
+    pub depth: usize,
+    pub status: Progress,
+    pub started: Option<Timestamp>,
+    pub seconds: Option<f64>,
+    pub usage: Option<Usage>,
+    pub error: Option<String>,
+    #[serde(skip)]
+    pub value: Option<kapell_engine::Hash>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Progress {
+    Pending,
+    Running,
+    Waiting,
+    #[serde(untagged)]
+    Finished(Status),
+}
+
+impl std::fmt::Display for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Conclusion {
+    pub(crate) fn of(
+        run: &str,
+        history: &History,
+        status: RunStatus,
+        value: Option<&Value>,
+    ) -> Self {
+        let mut pauses = history.pauses.clone();
+        pauses.dedup_by(|a, b| a.reason == b.reason);
+        // The copies may have been edited since the question was asked.
+        let questions = history
+            .questions
+            .values()
+            .map(|question| question.clone().refreshed().unwrap_or_else(|_| question.clone()));
+        Self {
+            run: run.to_owned(),
+            status,
+            result: value.map(|value| value["result"].clone()).unwrap_or_default(),
+            usage: history.usage,
+            workflow: history
+                .began
+                .as_ref()
+                .map(|(_, manifest)| manifest.name.clone())
+                .unwrap_or_default(),
+            report: value.and_then(|value| value["report"].as_str()).map(str::to_owned),
+            error: history.end.as_ref().and_then(|end| end.message.clone()),
+            questions: questions.collect(),
+            pauses,
+            changed: !history.heads().is_empty(),
+        }
+    }
+}
+
+pub struct Inspection {
+    pub folder: RunFolder,
+    pub reader: Reader,
+    pub history: History,
+    pub status: RunStatus,
+}
+
+impl Inspection {
+    pub fn open(folder: &RunFolder) -> Result<Self, Error> {
+        // Looked at first: a driver that leaves after this has written its ending by then.
+        let is_driven = folder.is_driven();
+        let mut reader = Reader::open(&folder.path)?;
+        let history = reader.history()?;
+        let unended = if is_driven { RunStatus::Running } else { RunStatus::Interrupted };
+        let status = history.end.as_ref().map_or(unended, |end| end.status);
+        Ok(Self { folder: folder.clone(), reader, history, status })
+    }
+
+    pub fn manifest(&self) -> Result<&Manifest, Error> {
+        self.history
+            .began
+            .as_ref()
+            .map(|(_, manifest)| manifest)
+            .ok_or_else(|| Error::NeverBegan { id: self.folder.id.clone() })
+    }
+
+    pub fn conclusion(&self) -> Result<Conclusion, Error> {
+        let value = self
+            .history
+            .end
+            .as_ref()
+            .and_then(|end| end.value)
+            .map(|value| self.reader.value(value))
+            .transpose()?;
+        Ok(Conclusion::of(&self.folder.id, &self.history, self.status, value.as_ref()))
+    }
+
+    pub fn steps(&self, library: &Library) -> Result<Vec<StepView>, Error> {
+        let manifest = self.manifest()?;
+        let program =
+            Finder { folders: &manifest.folders, library }.restore(&manifest.workflow)?.program;
+        steps(&program, &self.history, self.status)
+    }
+}
+
+/// Every step that exists so far, in file order.
+pub(crate) fn steps(
+    program: &Arc<Program>,
+    history: &History,
+    run: RunStatus,
+) -> Result<Vec<StepView>, Error> {
+    let state = State::restore(program.clone(), 1, history.records.clone())?.state;
+    let steps = state.steps();
+    let views = steps.iter().enumerate().skip(1).map(|(index, (step, node, seen))| {
+        let times = history.times.get(step);
+        let is_open =
+            steps.get(index + 1).is_some_and(|(_, next, _)| program[*next].parent == Some(*node));
+        let status = match seen {
+            Some(seen) => Progress::Finished(seen.status),
+            None if history.questions.contains_key(step)
+                || history.pauses.iter().any(|pause| pause.step == *step) =>
+            {
+                Progress::Waiting
+            }
+            None if run == RunStatus::Running && (times.is_some() || is_open) => Progress::Running,
+            None => Progress::Pending,
+        };
+        let until = times
+            .and_then(|times| times.finished)
+            .or((status == Progress::Running).then(Timestamp::now));
+        StepView {
+            step: step.clone(),
+            kind: program[*node].keyword(),
+            depth: program.lineage(*node).count() - 2,
+            status,
+            started: times.map(|times| times.started),
+            seconds: times
+                .zip(until)
+                .map(|(times, until)| until.duration_since(times.started).as_secs_f64()),
+            usage: history.usage_by_step.get(step).copied(),
+            error: history.errors.get(step).cloned(),
+            value: seen.and_then(|seen| seen.value),
+        }
+    });
+    Ok(views.collect())
+}

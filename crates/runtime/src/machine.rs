@@ -1,0 +1,63 @@
+//! What the runtime is told about the machine and the user. It looks none of it up itself.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use kapell_agents::{Backend, Cause, NAMES, Settings};
+use kapell_engine::unknown;
+use kapell_sandbox::{Confinement, Host, Network};
+
+use crate::library::Library;
+
+pub struct Machine {
+    /// `KAPELL_HOME`.
+    pub home: PathBuf,
+    /// The kapell binary, for keepers.
+    pub program: PathBuf,
+    pub host: Host,
+    pub library: Library,
+    /// The sandbox to use, if not the best one there is.
+    pub sandbox: Option<Confinement>,
+    /// The programs of back ends that are not found on PATH, by name.
+    pub programs: BTreeMap<String, PathBuf>,
+    /// Addresses that every step may reach.
+    pub allow: Vec<String>,
+    /// More ignored folders to copy into worktrees.
+    pub copy: Vec<String>,
+    /// A script that prepares a new worktree.
+    pub setup: Option<String>,
+    /// For testing recovery: the process kills itself at this point. Each journal write is two, before and after.
+    pub crash_at: Option<u64>,
+}
+
+impl Machine {
+    pub fn backend(&self, name: &str) -> Result<Box<dyn Backend>, String> {
+        let settings = Settings {
+            program: self.programs.get(name).cloned(),
+            ..Settings::new(self.host.clone())
+        };
+        kapell_agents::find(name, &settings).ok_or_else(|| unknown("back end", name, NAMES))
+    }
+
+    /// The first back end that is ready, or else the first that is installed.
+    pub fn installed_backend(&self) -> Option<&'static str> {
+        let states = NAMES.iter().filter_map(|name| match self.backend(name).ok()?.verify() {
+            Err(failure) if matches!(failure.cause, Cause::NotInstalled) => None,
+            state => Some((*name, state.is_err())),
+        });
+        states.min_by_key(|(_, is_unready)| *is_unready).map(|(name, _)| name)
+    }
+
+    /// What a step with this `network` may reach.
+    pub fn network(&self, words: Vec<String>) -> Network {
+        if words == ["true"] {
+            return Network::Open;
+        }
+        let allowed: Vec<String> = words
+            .into_iter()
+            .filter(|word| word != "false")
+            .chain(self.allow.iter().cloned())
+            .collect();
+        if allowed.is_empty() { Network::Closed } else { Network::Allow(allowed) }
+    }
+}

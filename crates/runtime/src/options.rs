@@ -1,0 +1,104 @@
+//! The choices that a user makes for a run. A run keeps them, and a resume may change some.
+
+use std::fmt;
+use std::str::FromStr;
+
+use kapell_agents::Usage;
+use serde::{Deserialize, Serialize};
+
+use crate::stubs::Stubs;
+
+/// Each job is a thread and a keeper.
+pub const MOST_JOBS: u32 = 256;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub backend: Option<String>,
+    pub model: Option<String>,
+    pub jobs: Option<u32>,
+    pub budget: Option<Budget>,
+    /// How long one start or resume may last.
+    pub timeout_seconds: Option<f64>,
+    pub git_ref: Option<String>,
+    pub no_sandbox: bool,
+    pub allow_host: bool,
+    /// Skips the questions of `pause: true`, and never an `approve` step.
+    pub auto: bool,
+    pub stubs: Option<Stubs>,
+}
+
+impl Options {
+    /// These options, with `earlier` ones where they say nothing.
+    #[must_use]
+    pub fn over(self, earlier: Self) -> Self {
+        Self {
+            backend: self.backend.or(earlier.backend),
+            model: self.model.or(earlier.model),
+            jobs: self.jobs.or(earlier.jobs),
+            budget: self.budget.or(earlier.budget),
+            timeout_seconds: self.timeout_seconds.or(earlier.timeout_seconds),
+            git_ref: self.git_ref.or(earlier.git_ref),
+            no_sandbox: self.no_sandbox || earlier.no_sandbox,
+            allow_host: self.allow_host || earlier.allow_host,
+            auto: self.auto || earlier.auto,
+            stubs: self.stubs.or(earlier.stubs),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Budget {
+    Dollars(f64),
+    Tokens(u64),
+}
+
+impl Budget {
+    /// Why no more may be spent, if that is so.
+    pub fn spent(self, usage: &Usage) -> Option<String> {
+        let over = match (self, usage.cost_usd) {
+            (Self::Tokens(most), _) => usage.tokens() >= most,
+            (Self::Dollars(most), Some(cost)) => cost >= most,
+            (Self::Dollars(_), None) if usage.tokens() == 0 => false,
+            (Self::Dollars(_), None) => {
+                return Some("the cost so far is unknown, so a budget in dollars cannot be kept; resume with one in tokens, such as `--budget 2M`".to_owned());
+            }
+        };
+        over.then(|| format!("the budget of {self} is spent; resume with a larger --budget"))
+    }
+}
+
+impl FromStr for Budget {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_lowercase().replace('_', "");
+        let amount = |digits: &str| {
+            digits.trim().parse::<f64>().ok().filter(|amount| amount.is_finite() && *amount > 0.0)
+        };
+        let dollars =
+            text.strip_prefix('$').or(text.strip_suffix('$')).or(text.strip_suffix("usd"));
+        let count = text.trim_end_matches("tokens").trim();
+        let scaled = [("k", 1e3), ("m", 1e6), ("", 1.0)]
+            .into_iter()
+            .find_map(|(unit, scale)| Some(amount(count.strip_suffix(unit)?)? * scale));
+        match (dollars.and_then(amount), scaled) {
+            (Some(dollars), _) => Ok(Self::Dollars(dollars)),
+            // A bare small number is more likely dollars that lost their sign to the shell.
+            (None, Some(tokens)) if tokens >= 100.0 => Ok(Self::Tokens(tokens as u64)),
+            _ => Err(format!(
+                "`{text}` is not a budget; write dollars as '$5' (with the quotes) or 5usd, or tokens as 500k or 2M"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Dollars(dollars) => write!(f, "${dollars}"),
+            Self::Tokens(tokens) => write!(f, "{tokens} tokens"),
+        }
+    }
+}
