@@ -5,5 +5,6 @@ mod cli;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    kapell_ops::keeper_main();
     cli::main()
 }

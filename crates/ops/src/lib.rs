@@ -3,10 +3,16 @@
 //! Front ends build an [`Env`], call one function and show what it returns.
 
 pub mod contracts;
+pub mod doctor;
 mod env;
 mod error;
 pub mod knowledge;
+mod project;
+pub mod runs;
+mod settings;
 pub mod triage;
+pub mod workflows;
 
 pub use env::Env;
 pub use error::{Error, ErrorKind};
+pub use kapell_sandbox::keeper_main;

@@ -1,11 +1,14 @@
 //! The command line: arguments in, one operation, text out.
 
 mod contracts;
+mod doctor;
 mod input;
 mod knowledge;
 mod markdown;
 mod output;
+mod runs;
 mod triage;
+mod workflows;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -37,6 +40,12 @@ enum Command {
     Contracts(contracts::Command),
     #[command(flatten)]
     Knowledge(knowledge::Command),
+    #[command(flatten)]
+    Runs(runs::Command),
+    #[command(flatten)]
+    Workflows(workflows::Command),
+    /// Check git, the sandbox and each back end
+    Doctor,
 }
 
 pub fn main() -> ExitCode {
@@ -51,5 +60,8 @@ fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
         Command::Triage(command) => command.run(&env, output),
         Command::Contracts(command) => command.run(&env, output),
         Command::Knowledge(command) => command.run(&env, output),
+        Command::Runs(command) => command.run(&env, output),
+        Command::Workflows(command) => command.run(&env, output),
+        Command::Doctor => doctor::run(&env, output),
     }
 }

@@ -1,0 +1,177 @@
+//! What every command that starts or resumes a run shares: flags, signals, questions and the last word.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use kapell_ops::runs::{
+    self, Budget, Conclusion, Logged, MOST_JOBS, Options, Run, RunStatus, Start,
+};
+use kapell_ops::{Env, Error};
+use serde_json::{Value, json};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+
+use super::progress::Progress;
+use super::{answer, words};
+use crate::cli::output::{Exit, Output, plain, remark};
+use crate::cli::{markdown, workflows};
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Running")]
+pub struct RunArgs {
+    /// The back end for agents [default: what is installed and logged in]
+    #[arg(long, value_name = "NAME")]
+    backend: Option<String>,
+    /// The model for agents that name none [default: the back end's own]
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// How many steps run at a time [default: 8]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_JOBS)))]
+    jobs: Option<u32>,
+    /// Pause once this is spent: '$5', or 2M tokens
+    #[arg(long, value_name = "AMOUNT")]
+    budget: Option<Budget>,
+    /// Fail after this long, such as 90s or 20m
+    #[arg(long, value_name = "TIME", value_parser = runs::parse_duration)]
+    timeout: Option<Duration>,
+    /// Work on this git ref instead of the files on disk
+    #[arg(long = "ref", value_name = "REF")]
+    git_ref: Option<String>,
+    /// Say what would run, and run nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Print the run's id, and let it go on in the background
+    #[arg(long, conflicts_with = "dry_run")]
+    detach: bool,
+    /// Do not confine steps. Their processes still end with them
+    #[arg(long)]
+    no_sandbox: bool,
+    /// Let `host` steps run without asking
+    #[arg(long)]
+    allow_host: bool,
+    /// Do not ask before each agent. Approvals are still asked for
+    #[arg(long)]
+    auto: bool,
+    /// Print the report as Markdown
+    #[arg(long)]
+    pub markdown: bool,
+}
+
+impl RunArgs {
+    pub fn options(&self) -> Options {
+        Options {
+            backend: self.backend.clone(),
+            model: self.model.clone(),
+            jobs: self.jobs,
+            budget: self.budget,
+            timeout_seconds: self.timeout.map(|limit| limit.as_secs_f64()),
+            git_ref: self.git_ref.clone(),
+            no_sandbox: self.no_sandbox,
+            allow_host: self.allow_host,
+            auto: self.auto,
+            stubs: None,
+        }
+    }
+}
+
+/// Starts a run with these flags, sees it through, and prints how it ended.
+pub fn launch(env: &Env, output: &Output, args: &RunArgs, start: Start) -> Result<Exit, Error> {
+    launch_quietly(env, output, args, start)?
+        .map_or(Ok(Exit::Done), |conclusion| conclude(output, args, &conclusion))
+}
+
+/// Leaves the ending to the caller. There is none after `--dry-run` or `--detach`.
+pub fn launch_quietly(
+    env: &Env,
+    output: &Output,
+    args: &RunArgs,
+    start: Start,
+) -> Result<Option<Conclusion>, Error> {
+    let prepared = runs::prepare(env, Start { options: args.options(), ..start })?;
+    prepared.warnings.iter().for_each(|warning| output.note(&format!("warning: {warning}")));
+    if args.dry_run {
+        return output.show(&prepared.outline(), workflows::outline).map(|()| None);
+    }
+    attend(env, output, args, prepared.begin()?)
+}
+
+pub fn go_on(env: &Env, output: &Output, args: &RunArgs, run: Run) -> Result<Exit, Error> {
+    attend(env, output, args, run)?
+        .map_or(Ok(Exit::Done), |conclusion| conclude(output, args, &conclusion))
+}
+
+fn attend(
+    env: &Env,
+    output: &Output,
+    args: &RunArgs,
+    mut run: Run,
+) -> Result<Option<Conclusion>, Error> {
+    if args.detach {
+        let id = runs::detach(env, run)?;
+        output.note(&format!("follow it with `kapell logs {id} --follow`"));
+        return output.show(&json!({ "run": id, "status": RunStatus::Running, "result": null, "usage": runs::Usage::default() }), |_| id.clone()).map(|()| None);
+    }
+    loop {
+        let mut progress = Progress::new(&run.folder.id, run.name());
+        let conclusion = drive(run, &mut |logged| progress.show(logged))?;
+        drop(progress);
+        match answer::at_terminal(env, &conclusion)? {
+            Some(answered) => run = answered,
+            None => return Ok(Some(conclusion)),
+        }
+    }
+}
+
+pub fn unattended(run: Run) -> Result<Conclusion, Error> {
+    drive(run, &mut |_| {})
+}
+
+fn drive(run: Run, observer: &mut dyn FnMut(&Logged)) -> Result<Conclusion, Error> {
+    // While the flag is up, as after a first signal or at a question, a signal ends kapell at once.
+    static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+        let flag = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            let _ = signal_hook::flag::register_conditional_shutdown(
+                signal,
+                Exit::Interrupted as i32,
+                flag.clone(),
+            );
+            let _ = signal_hook::flag::register(signal, flag.clone());
+        }
+        // A limit on file size is then an error that can be explained, like a full disk.
+        let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+        flag
+    });
+    INTERRUPTED.store(false, Ordering::SeqCst);
+    let conclusion = run.drive(INTERRUPTED.clone(), observer);
+    INTERRUPTED.store(true, Ordering::SeqCst);
+    Ok(conclusion?)
+}
+
+/// Prints the result, and says what can be done next.
+pub fn conclude(output: &Output, args: &RunArgs, conclusion: &Conclusion) -> Result<Exit, Error> {
+    output.show(conclusion, |conclusion| result(conclusion, args.markdown))?;
+    remark(&words::ending(conclusion));
+    Ok(match conclusion.status {
+        RunStatus::Done | RunStatus::Running => Exit::Done,
+        RunStatus::Failed | RunStatus::Stopped | RunStatus::Cancelled => Exit::Failed,
+        RunStatus::Waiting => Exit::Waiting,
+        RunStatus::Interrupted => Exit::Interrupted,
+    })
+}
+
+pub fn result(conclusion: &Conclusion, as_markdown: bool) -> String {
+    match &conclusion.report {
+        Some(report) if as_markdown => plain(report),
+        Some(report) => markdown::for_terminal(report),
+        None => value(&conclusion.result),
+    }
+}
+
+pub fn value(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => plain(text),
+        value => plain(&format!("{value:#}")),
+    }
+}

@@ -1,0 +1,158 @@
+//! Live progress on stderr: a line for each step that runs, with its time and tokens.
+
+use std::collections::HashMap;
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::time::Duration;
+
+use console::style;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use jiff::Timestamp;
+use kapell_ops::runs::{AgentEvent, Entry, Logged, Outcome, Recorded, Usage};
+
+use super::words;
+use crate::cli::output::{plain, remark};
+
+pub struct Progress {
+    run: String,
+    workflow: String,
+    /// Present at a terminal.
+    live: Option<MultiProgress>,
+    running: HashMap<Arc<str>, Running>,
+}
+
+struct Running {
+    started: Timestamp,
+    is_call: bool,
+    usage: Usage,
+    doing: String,
+    bar: Option<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new(run: &str, workflow: &str) -> Self {
+        let live = std::io::stderr()
+            .is_terminal()
+            .then(MultiProgress::new)
+            .filter(|live| !live.is_hidden());
+        Self { run: run.to_owned(), workflow: plain(workflow), live, running: HashMap::new() }
+    }
+
+    pub fn show(&mut self, Logged { at, entry }: &Logged) {
+        match entry {
+            Entry::Driving(driving) => {
+                let line = words::joined([
+                    format!("{} {}", self.workflow, self.run),
+                    words::driving(driving),
+                ]);
+                self.say(&style(line).for_stderr().dim().to_string());
+            }
+            Entry::Started { step, kind, .. } => self.start(step, kind, *at),
+            Entry::Agent { step, detail } => self.hear(step, detail),
+            Entry::Notice { step, text } => {
+                self.say(&format!("{} {}", style("!").for_stderr().yellow(), labelled(step, text)))
+            }
+            Entry::Asked(question) if !self.running.is_empty() => {
+                self.say(&format!(
+                    "? {} waits for an answer: `kapell approve {}`",
+                    plain(&question.step),
+                    self.run
+                ));
+            }
+            Entry::Paused(pause) => _ = self.running.remove(&pause.step),
+            Entry::Recorded(recorded) => self.finish(recorded, *at),
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, step: &Arc<str>, kind: &str, started: Timestamp) {
+        let bar = self.live.as_ref().map(|live| {
+            let look = ProgressStyle::with_template(
+                "{spinner:.cyan} {prefix}  {elapsed:.dim} {wide_msg:.dim}",
+            )
+            .expect("the template is valid");
+            let bar = live.add(
+                ProgressBar::new_spinner()
+                    .with_style(look)
+                    .with_prefix(words::first_line(step, 60)),
+            );
+            bar.enable_steady_tick(Duration::from_millis(120));
+            bar.with_finish(indicatif::ProgressFinish::AndClear)
+        });
+        if bar.is_none() && kind == "agent" {
+            self.say(&format!("… {}", plain(step)));
+        }
+        self.running.insert(
+            step.clone(),
+            Running {
+                started,
+                is_call: kind == "call",
+                usage: Usage::default(),
+                doing: String::new(),
+                bar,
+            },
+        );
+    }
+
+    fn hear(&mut self, step: &str, event: &AgentEvent) {
+        let Some(running) = self.running.get_mut(step) else { return };
+        match event {
+            AgentEvent::Usage(usage) => running.usage += *usage,
+            AgentEvent::ToolCall { name, input, .. } => {
+                let subject =
+                    input.as_object().into_iter().flatten().find_map(|(_, value)| value.as_str());
+                running.doing =
+                    words::first_line(&format!("{name} {}", subject.unwrap_or_default()), 80);
+            }
+            AgentEvent::Notice { text } => running.doing = words::first_line(text, 80),
+            _ => {}
+        }
+        if let Some(bar) = &running.bar {
+            bar.set_message(words::joined([
+                format!("· {} tokens", words::count(running.usage.tokens())),
+                running.doing.clone(),
+            ]));
+        }
+    }
+
+    fn finish(&mut self, Recorded { key, record, error, .. }: &Recorded, at: Timestamp) {
+        let Some(running) = self.running.remove(&key.step) else { return };
+        let is_done = record.outcome == Outcome::Done;
+        // A function that succeeds is kapell's own bookkeeping.
+        if running.is_call && is_done {
+            return;
+        }
+        let mark = if is_done { style("✓").green() } else { style("✗").red() };
+        let figures = words::joined([
+            words::seconds(at.duration_since(running.started).as_secs_f64()),
+            words::usage(&running.usage),
+        ]);
+        let error = error
+            .as_ref()
+            .map(|error| format!("  {}", words::first_line(error, 200)))
+            .unwrap_or_default();
+        drop(running);
+        self.say(&format!(
+            "{} {}  {}{error}",
+            mark.for_stderr(),
+            plain(&key.step),
+            style(figures).for_stderr().dim()
+        ));
+    }
+
+    fn say(&self, line: &str) {
+        match &self.live {
+            Some(live) => live.suspend(|| remark(line)),
+            None => remark(line),
+        }
+    }
+}
+
+fn labelled(step: &str, text: &str) -> String {
+    let text = words::indented(text);
+    if step.is_empty() {
+        text.trim_start().to_owned()
+    } else {
+        format!("{}: {}", plain(step), text.trim_start())
+    }
+}

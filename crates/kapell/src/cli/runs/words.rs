@@ -1,0 +1,153 @@
+//! How times, tokens, questions and endings are put into words.
+
+use std::fmt::Write;
+
+use console::style;
+use kapell_ops::runs::{Conclusion, Driving, Question, RunStatus, Usage};
+
+use crate::cli::output::plain;
+
+pub fn seconds(seconds: f64) -> String {
+    let whole = seconds as u64;
+    match whole {
+        0..10 => format!("{seconds:.1}s"),
+        10..60 => format!("{whole}s"),
+        60..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
+        3600..86_400 => format!("{}h {:02}m", whole / 3600, whole / 60 % 60),
+        _ => format!("{}d", whole / 86_400),
+    }
+}
+
+pub fn count(tokens: u64) -> String {
+    match tokens {
+        0..1_000 => tokens.to_string(),
+        1_000..1_000_000 => format!("{:.1}k", tokens as f64 / 1e3),
+        _ => format!("{:.2}M", tokens as f64 / 1e6),
+    }
+}
+
+pub fn cost(usage: &Usage) -> String {
+    usage.cost_usd.map_or_else(
+        || "cost unknown".to_owned(),
+        |cost| if cost < 0.01 { "<$0.01".to_owned() } else { format!("${cost:.2}") },
+    )
+}
+
+/// Empty when nothing was spent.
+pub fn usage(usage: &Usage) -> String {
+    if usage.tokens() == 0 {
+        String::new()
+    } else {
+        format!("{} tokens, {}", count(usage.tokens()), cost(usage))
+    }
+}
+
+/// The parts that are not empty, between dots.
+pub fn joined(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
+}
+
+pub fn indented(text: &str) -> String {
+    textwrap::indent(plain(text).trim_end(), "    ")
+}
+
+/// The start of a text, for one line of a table.
+pub fn first_line(text: &str, width: usize) -> String {
+    console::truncate_str(
+        &plain(text.trim().lines().next().unwrap_or_default()).replace('\t', " "),
+        width,
+        "…",
+    )
+    .into_owned()
+}
+
+pub fn driving(driving: &Driving) -> String {
+    let backends = driving.backends.iter().map(|backend| {
+        format!(
+            "{} ({}, {})",
+            backend.name,
+            backend.model.as_deref().unwrap_or("default model"),
+            backend.billing
+        )
+    });
+    let stubs = driving.options.stubs.as_ref().map(|_| "with stubs".to_owned());
+    plain(&joined(
+        backends.chain(stubs).chain(driving.sandbox.map(|sandbox| format!("sandbox: {sandbox}"))),
+    ))
+}
+
+pub fn question(question: &Question) -> String {
+    let mut text = format!("\n{} asks:\n\n{}\n", plain(&question.step), indented(&question.text));
+    for file in &question.files {
+        let _ = write!(
+            text,
+            "\n  {}, as the run has it. Read or edit this copy: {}",
+            plain(&file.path),
+            file.copy.display()
+        );
+    }
+    format!("{text}\n  sha256 {}", question.sha256)
+}
+
+/// How the run stands, and the commands that go on from there.
+pub fn ending(conclusion: &Conclusion) -> String {
+    let Conclusion { run, status, questions, .. } = conclusion;
+    let mut text = String::new();
+    for asked in questions {
+        let step = if questions.len() > 1 {
+            format!(" --step '{}'", plain(&asked.step).replace('\'', r"'\''"))
+        } else {
+            String::new()
+        };
+        let _ = writeln!(text, "{}\n", question(asked));
+        let _ = writeln!(
+            text,
+            "  kapell approve {run}{step} --sha256 {}\n  kapell reject {run}{step} --comment TEXT\n",
+            asked.sha256
+        );
+    }
+    for pause in &conclusion.pauses {
+        let until = pause.until.map(|until| {
+            until
+                .to_zoned_datetime(jiff::tz::TimeZone::system())
+                .strftime(" (until %a %H:%M %Z)")
+                .to_string()
+        });
+        let _ = writeln!(
+            text,
+            "{} is paused{}: {}",
+            plain(&pause.step),
+            until.unwrap_or_default(),
+            plain(&pause.reason)
+        );
+    }
+    let mark = match status {
+        RunStatus::Done | RunStatus::Running => style(status).green(),
+        RunStatus::Waiting | RunStatus::Interrupted => style(status).yellow(),
+        RunStatus::Failed | RunStatus::Stopped | RunStatus::Cancelled => style(status).red(),
+    };
+    text.push_str(&joined([
+        format!("run {run} {}", mark.for_stderr().bold()),
+        usage(&conclusion.usage),
+    ]));
+    if let Some(error) = &conclusion.error {
+        let _ = write!(text, ": {}", indented(error).trim_start());
+    }
+    if conclusion.changed {
+        let _ = write!(
+            text,
+            "\nIts changes are not in your files yet: `kapell diff {run}` shows them, and `kapell apply {run}` brings them in."
+        );
+    }
+    let _ = match status {
+        RunStatus::Failed => write!(
+            text,
+            "\n`kapell logs {run}` has the details. `kapell resume {run}` tries again, with --reload if you edit the workflow."
+        ),
+        RunStatus::Interrupted | RunStatus::Waiting if questions.is_empty() => {
+            write!(text, "\n`kapell resume {run}` goes on with it.")
+        }
+        _ => Ok(()),
+    };
+    text
+}

@@ -1,0 +1,85 @@
+//! The workspace as a run sees it, with the settings that apply there.
+
+use std::sync::Arc;
+
+use kapell_runtime::Machine;
+use kapell_runtime::catalog::{Finder, Folders};
+use kapell_runtime::library::Library;
+use kapell_runtime::options::Options;
+use kapell_runtime::trees::{Layout, Repo};
+use kapell_sandbox::Host;
+use kapell_workspace::Workspace;
+
+use crate::settings::Settings;
+use crate::{Env, Error};
+
+pub(crate) struct Project {
+    pub layout: Layout,
+    pub folders: Folders,
+    pub machine: Arc<Machine>,
+    /// What the settings say, for flags to override.
+    pub options: Options,
+    pub warnings: Vec<String>,
+}
+
+impl Project {
+    pub fn open(env: &Env) -> Result<Self, Error> {
+        Self::with_library(env, crate::triage::library(env))
+    }
+
+    pub fn with_library(env: &Env, library: Library) -> Result<Self, Error> {
+        let layout = layout(env)?;
+        let Settings { options, sandbox, programs, allow, copy, setup, warnings } =
+            Settings::read(env, &layout.root)?;
+        let folders = Folders {
+            dir: env.dir.clone(),
+            project: layout.root.clone(),
+            user_home: env.user_home.clone(),
+            config: env.config.clone(),
+        };
+        let machine = Machine {
+            home: env.home.clone(),
+            program: env.program.clone(),
+            host: Host { vars: env.vars.clone(), user_home: env.user_home.clone() },
+            library,
+            sandbox,
+            programs,
+            allow,
+            copy,
+            setup,
+            crash_at: env
+                .var("KAPELL_CRASH_AT")
+                .filter(|_| cfg!(debug_assertions))
+                .and_then(|point| point.parse().ok()),
+        };
+        Ok(Self { layout, folders, machine: Arc::new(machine), options, warnings })
+    }
+
+    pub fn finder(&self) -> Finder<'_> {
+        Finder { folders: &self.folders, library: &self.machine.library }
+    }
+}
+
+/// A workflow needs no repository: a plain folder is a workspace too.
+fn layout(env: &Env) -> Result<Layout, Error> {
+    match Workspace::discover(&env.dir) {
+        Ok(workspace) => {
+            let repos = workspace.all().map(|repo| Repo {
+                name: repo.name.clone(),
+                dir: repo.dir.clone(),
+                git_root: repo.git_root.clone(),
+            });
+            Ok(Layout { repos: repos.collect(), root: workspace.root })
+        }
+        Err(kapell_workspace::Error::NoRepository { .. }) => {
+            Ok(Layout { root: env.dir.clone(), repos: Vec::new() })
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+impl From<kapell_runtime::Error> for Error {
+    fn from(error: kapell_runtime::Error) -> Self {
+        if error.is_bad_input() { Self::usage(error) } else { Self::failed(error) }
+    }
+}

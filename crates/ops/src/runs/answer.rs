@@ -1,0 +1,166 @@
+//! `approve`, `reject` and `cancel`: a message in the run's inbox, and a driver if it has none.
+
+use std::path::Path;
+use std::time::Duration;
+
+use kapell_engine::unknown;
+use kapell_runtime::folder::{Message, RunFolder};
+use kapell_runtime::inspect::Inspection;
+use kapell_runtime::options::Options;
+use kapell_runtime::question::{Answer, Question, Topic, Verdict};
+use kapell_runtime::{Resume, Run};
+
+use super::{Wanted, find, project_of};
+use crate::{Env, Error};
+
+/// The fewest digits of a hash that are accepted.
+const SHORTEST_HASH: usize = 12;
+
+pub struct Reply {
+    pub step: Option<String>,
+    /// The hash of what the person saw. A rejection needs none.
+    pub sha256: Option<String>,
+    pub verdict: Verdict,
+    pub comment: String,
+    pub options: Options,
+}
+
+pub enum Delivery {
+    /// Another process drives the run, and has taken the message.
+    Taken { run: String },
+    /// Nobody drives it, so the caller should.
+    Yours(Box<Run>),
+}
+
+/// The open question that is meant, as it stands now, with the id of its run.
+pub fn question(
+    env: &Env,
+    run: Option<&str>,
+    step: Option<&str>,
+    sha256: Option<&str>,
+) -> Result<(String, Question), Error> {
+    let run = Inspection::open(&find(env, run, Wanted::Asking)?)?;
+    let id = &run.folder.id;
+    let mut open = run.conclusion()?.questions;
+    let steps: Vec<_> = open.iter().map(|question| question.step.clone()).collect();
+    if open.is_empty() {
+        return Err(Error::usage(format!("run {id} is {} and asks nothing", run.status))
+            .hint(format!("see `kapell show {id}`")));
+    }
+    if let Some(step) = step {
+        open.retain(|question| *question.step == *step);
+        open.first().ok_or_else(|| Error::usage(unknown("waiting step", step, &steps)))?;
+    }
+    if let Some(sha256) = sha256.map(str::to_lowercase) {
+        open.retain(|question| {
+            sha256.len() >= SHORTEST_HASH && question.sha256.to_string().starts_with(&sha256)
+        });
+        open.first().ok_or_else(|| {
+            Error::usage("that is not the SHA-256 of what waits for approval; the text or a file may have changed since you read it")
+                .hint(format!("read it again with `kapell show {id}`"))
+        })?;
+    }
+    match open.len() {
+        1 => Ok((id.clone(), open.remove(0))),
+        _ => Err(Error::usage(format!("several steps are waiting: {}", steps.join(", ")))
+            .hint("choose one with --step")),
+    }
+}
+
+pub fn answer(env: &Env, run: Option<&str>, reply: Reply) -> Result<Delivery, Error> {
+    refuse_steps(env)?;
+    let (id, question) = question(env, run, reply.step.as_deref(), reply.sha256.as_deref())?;
+    if reply.verdict != Verdict::Rejected && reply.sha256.is_none() {
+        return Err(Error::usage("without a terminal, an approval has to name what it approves")
+            .hint(format!(
+                "read it with `kapell show {id}`, then pass the --sha256 that it gives"
+            )));
+    }
+    if reply.verdict == Verdict::AlreadyDone && question.topic != Topic::HostAgain {
+        return Err(Error::usage(
+            "--already-done is only for a `host` command that has been started before",
+        ));
+    }
+    let Question { step, sha256, .. } = question;
+    let answer = Answer {
+        step,
+        sha256,
+        verdict: reply.verdict,
+        comment: reply.comment,
+        by: user(env),
+        at: jiff::Timestamp::now(),
+    };
+    deliver(env, find(env, Some(&id), Wanted::Asking)?, &Message::Answer(answer), reply.options)
+}
+
+pub fn cancel(env: &Env, run: Option<&str>) -> Result<Delivery, Error> {
+    let folder = find(env, run, Wanted::Unfinished)?;
+    if let Some(summary) = folder.summary().filter(|summary| summary.status.is_over()) {
+        return Err(Error::usage(format!(
+            "run {} has ended already: it is {}",
+            folder.id, summary.status
+        )));
+    }
+    let delivery =
+        deliver(env, folder.clone(), &Message::Cancel { by: user(env) }, Options::default())?;
+    while matches!(delivery, Delivery::Taken { .. }) && folder.is_driven() {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(delivery)
+}
+
+/// Returns once a driver has the message, or once we are the driver. One that is leaving may not read it.
+fn deliver(
+    env: &Env,
+    folder: RunFolder,
+    message: &Message,
+    options: Options,
+) -> Result<Delivery, Error> {
+    const PATIENCE: Duration = Duration::from_secs(15);
+    let machine = project_of(env, &folder)?.machine;
+    let posted = folder.post(message)?;
+    let began = std::time::Instant::now();
+    while posted.exists() {
+        match Run::open(machine.clone(), folder.clone()) {
+            Ok(mut run) if posted.exists() => {
+                run.amend(Resume { options, ..Resume::default() })?;
+                return Ok(Delivery::Yours(Box::new(run)));
+            }
+            Err(kapell_runtime::Error::Busy { id }) if began.elapsed() > PATIENCE => {
+                return Err(Error::failed(format!("the process that drives run {id} does not respond; the message stays in its inbox"))
+                    .hint("it may be suspended; continue it, or end it and resume the run"));
+            }
+            Ok(_) | Err(kapell_runtime::Error::Busy { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(Delivery::Taken { run: folder.id })
+}
+
+/// The sandbox hides the inbox from steps. This holds for those that run without one.
+pub(super) fn refuse_steps(env: &Env) -> Result<(), Error> {
+    if env.var("KAPELL_STEP").is_some() || descends_from(&env.program) {
+        return Err(Error::usage("a step of a run cannot give a person's answer")
+            .hint("give it from your own terminal"));
+    }
+    Ok(())
+}
+
+/// A step cannot leave its keeper, which is this same program, however it forks.
+fn descends_from(program: &Path) -> bool {
+    let parent = |process: &String| {
+        let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("PPid:"))
+            .map(|parent| parent.trim().to_owned())
+    };
+    let mut ancestors = std::iter::successors(Some("self".to_owned()), parent).skip(1);
+    ancestors.any(|process| {
+        std::fs::read_link(format!("/proc/{process}/exe")).is_ok_and(|exe| exe == program)
+    })
+}
+
+fn user(env: &Env) -> String {
+    env.var("USER").or(env.var("LOGNAME")).unwrap_or("the user").to_owned()
+}

@@ -1,0 +1,84 @@
+//! `runs`, and finding the run that a command means.
+
+use std::cmp::Reverse;
+
+use kapell_runtime::folder::{RunFolder, Summary};
+use kapell_runtime::inspect::Inspection;
+use kapell_runtime::journal::RunStatus;
+
+use crate::project::Project;
+use crate::{Env, Error};
+
+/// Which run is meant when none is named.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    /// For commands that only look.
+    Latest,
+    Resumable,
+    Asking,
+    Unfinished,
+    Changed,
+}
+
+/// The runs of this workspace, or of all, newest first.
+pub fn list(env: &Env, everywhere: bool) -> Vec<Summary> {
+    summaries(env, everywhere).into_iter().map(|(_, summary)| summary).collect()
+}
+
+fn summaries(env: &Env, everywhere: bool) -> Vec<(RunFolder, Summary)> {
+    let mut runs: Vec<_> = RunFolder::all(&env.home)
+        .into_iter()
+        .filter_map(|folder| folder.summary().map(|summary| (folder, summary)))
+        .collect();
+    runs.retain(|(_, summary)| everywhere || env.dir.starts_with(&summary.workspace));
+    runs.sort_by_key(|(_, summary)| Reverse(summary.started));
+    runs
+}
+
+pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<RunFolder, Error> {
+    let mut candidates = match prefix.filter(|prefix| !prefix.is_empty()) {
+        Some(prefix) => RunFolder::all(&env.home)
+            .into_iter()
+            .filter(|folder| folder.id.starts_with(prefix))
+            .collect(),
+        None => unnamed(env, wanted),
+    };
+    match (candidates.len(), prefix) {
+        (1, _) => Ok(candidates.remove(0)),
+        (0, Some(prefix)) => Err(Error::usage(format!("there is no run `{prefix}`"))
+            .hint("`kapell runs --all` lists them")),
+        (0, None) => Err(Error::usage("this workspace has no runs")
+            .hint("`kapell runs --all` lists those of other workspaces")),
+        (count, _) => {
+            let ids: Vec<&str> = candidates.iter().take(5).map(|folder| &*folder.id).collect();
+            Err(Error::usage(format!("{count} runs could be meant, such as {}", ids.join(", ")))
+                .hint("name one; `kapell runs` lists them"))
+        }
+    }
+}
+
+fn unnamed(env: &Env, wanted: Wanted) -> Vec<RunFolder> {
+    let runs = summaries(env, false);
+    let history = |folder| Inspection::open(folder).map(|run| run.history).unwrap_or_default();
+    let fitting = runs.iter().filter(|(folder, Summary { status, .. })| match wanted {
+        Wanted::Latest => false,
+        Wanted::Resumable => !matches!(status, RunStatus::Done | RunStatus::Cancelled),
+        Wanted::Asking => !status.is_over() && !history(folder).questions.is_empty(),
+        Wanted::Unfinished => !status.is_over(),
+        Wanted::Changed => !history(folder).heads().is_empty(),
+    });
+    let fitting: Vec<_> = fitting.map(|(folder, _)| folder.clone()).collect();
+    // With none that fits, the latest is the one to say why not.
+    if fitting.is_empty() {
+        runs.into_iter().take(1).map(|(folder, _)| folder).collect()
+    } else {
+        fitting
+    }
+}
+
+/// The project that a run belongs to, wherever the command was given.
+pub(crate) fn project_of(env: &Env, folder: &RunFolder) -> Result<Project, Error> {
+    let dir =
+        folder.summary().map(|summary| summary.workspace).filter(|workspace| workspace.is_dir());
+    Project::open(&Env { dir: dir.unwrap_or_else(|| env.dir.clone()), ..env.clone() })
+}

@@ -1,0 +1,55 @@
+//! `logs`: the journal's entries, in order.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use kapell_runtime::journal::{Entry, Logged, Reader};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Wanted, find};
+use crate::{Env, Error};
+
+#[derive(Serialize)]
+pub struct LogLine {
+    #[serde(flatten)]
+    pub logged: Logged,
+    /// The value that a record names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gave: Option<Value>,
+}
+
+/// With `follow`, goes on for as long as the run has a driver, reading only what is new.
+/// `step` keeps the entries of that step and of those inside it.
+pub fn logs(
+    env: &Env,
+    run: Option<&str>,
+    step: Option<&str>,
+    follow: bool,
+    mut visit: impl FnMut(LogLine) -> ControlFlow<()>,
+) -> Result<(), Error> {
+    let folder = find(env, run, Wanted::Latest)?;
+    let mut reader = Reader::open(&folder.path).map_err(Error::failed)?;
+    loop {
+        let goes_on = follow && folder.is_driven();
+        let mut entries = Vec::new();
+        reader.read(|logged| entries.push(logged)).map_err(Error::failed)?;
+        for logged in entries
+            .into_iter()
+            .filter(|logged| step.is_none_or(|step| logged.entry.is_within(step)))
+        {
+            let value = match &logged.entry {
+                Entry::Recorded(recorded) => recorded.record.value,
+                _ => None,
+            };
+            let gave = value.map(|value| reader.value(value)).transpose().map_err(Error::failed)?;
+            if visit(LogLine { logged, gave }).is_break() {
+                return Ok(());
+            }
+        }
+        if !goes_on {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}

@@ -1,0 +1,29 @@
+//! Starting runs, taking them up again, answering them and looking at them.
+
+mod answer;
+mod detach;
+mod find;
+mod gc;
+mod logs;
+mod resume;
+mod show;
+mod start;
+
+pub use answer::{Delivery, Reply, answer, cancel, question};
+pub use detach::{detach, take_over};
+pub use find::{Wanted, list};
+pub(crate) use find::{find, project_of};
+pub use gc::{Collection, Sweep, gc};
+pub use kapell_agents::{Event as AgentEvent, Usage};
+pub use kapell_engine::core::{Outcome, Phase, Status};
+pub use kapell_engine::parse_duration;
+pub use kapell_runtime::folder::Summary;
+pub use kapell_runtime::inspect::{Conclusion, Progress, StepView};
+pub use kapell_runtime::journal::{Driving, Entry, Logged, Recorded, RunStatus};
+pub use kapell_runtime::options::{Budget, MOST_JOBS, Options};
+pub use kapell_runtime::question::{Question, Topic, Verdict};
+pub use kapell_runtime::{Resume, Run};
+pub use logs::{LogLine, logs};
+pub use resume::{Resumed, preview, resume};
+pub use show::{Shown, conclusion, show, step_value};
+pub use start::{Prepared, Start, has_backend, prepare};

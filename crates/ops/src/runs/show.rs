@@ -1,0 +1,59 @@
+//! `show`.
+
+use jiff::Timestamp;
+use kapell_engine::unknown;
+use kapell_runtime::inspect::{Conclusion, Inspection, StepView};
+use kapell_runtime::journal::Driving;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Wanted, find};
+use crate::{Env, Error};
+
+#[derive(Debug, Serialize)]
+pub struct Shown {
+    #[serde(flatten)]
+    pub conclusion: Conclusion,
+    pub started: Timestamp,
+    pub ended: Option<Timestamp>,
+    pub inputs: Value,
+    /// The latest driver's options, sandbox and back ends.
+    #[serde(flatten)]
+    pub driving: Option<Driving>,
+    pub steps: Vec<StepView>,
+}
+
+pub fn show(env: &Env, run: Option<&str>) -> Result<Shown, Error> {
+    let run = inspect(env, run)?;
+    Ok(Shown {
+        conclusion: run.conclusion()?,
+        started: run.history.began.as_ref().map(|(at, _)| *at).unwrap_or_default(),
+        ended: run.history.end.as_ref().map(|end| end.at),
+        inputs: run.manifest()?.inputs.clone(),
+        steps: run.steps(&crate::triage::library(env))?,
+        driving: run.history.driving,
+    })
+}
+
+/// A run's status, result and report.
+pub fn conclusion(env: &Env, run: Option<&str>) -> Result<Conclusion, Error> {
+    Ok(inspect(env, run)?.conclusion()?)
+}
+
+/// What one step gave.
+pub fn step_value(env: &Env, run: Option<&str>, step: &str) -> Result<Value, Error> {
+    let run = inspect(env, run)?;
+    let steps = run.steps(&crate::triage::library(env))?;
+    let found = steps
+        .iter()
+        .find(|view| *view.step == *step)
+        .ok_or_else(|| Error::usage(unknown("step", step, steps.iter().map(|view| &view.step))))?;
+    let value = found.value.ok_or_else(|| {
+        Error::failed(format!("`{step}` is {}, so it has no value", found.status))
+    })?;
+    run.reader.value(value).map_err(Error::failed)
+}
+
+fn inspect(env: &Env, run: Option<&str>) -> Result<Inspection, Error> {
+    Ok(Inspection::open(&find(env, run, Wanted::Latest)?)?)
+}

@@ -1,0 +1,138 @@
+//! `run`, and the start of every other job.
+
+use kapell_engine::program::{Input, Inputs};
+use kapell_engine::shape::Shape;
+use kapell_runtime::catalog::Loaded;
+use kapell_runtime::library::Library;
+use kapell_runtime::options::Options;
+use kapell_runtime::stubs::Stubs;
+use kapell_runtime::{Begin, Run};
+use serde_json::{Map, Value};
+
+use super::{Wanted, find};
+use crate::project::Project;
+use crate::workflows::Outline;
+use crate::{Env, Error};
+
+#[derive(Default)]
+pub struct Start {
+    /// A file, or a workflow's name.
+    pub workflow: String,
+    /// Goes to the first text input that has no value.
+    pub text: Option<String>,
+    pub inputs: Map<String, Value>,
+    /// Inputs as a person typed them, to be read by their declared types.
+    pub typed: Vec<(String, String)>,
+    pub options: Options,
+    /// A file of step results to use instead of a model.
+    pub stubs: Option<String>,
+    /// An earlier run, whose conversations and snapshots this one takes over.
+    pub continues: Option<String>,
+    /// For a job that has already opened what its functions need.
+    pub library: Option<Library>,
+}
+
+/// A checked run that has not begun.
+pub struct Prepared {
+    project: Project,
+    begin: Begin,
+    pub warnings: Vec<String>,
+}
+
+pub fn prepare(env: &Env, start: Start) -> Result<Prepared, Error> {
+    let mut project = match start.library {
+        Some(library) => Project::with_library(env, library)?,
+        None => Project::open(env)?,
+    };
+    let finder = project.finder();
+    let workflow = finder.load(&start.workflow)?;
+    let inputs = gather(&workflow, start.inputs, start.typed, start.text)?;
+    let stubs =
+        start.stubs.map(|path| finder.read(&path, true).map_err(Error::usage)).transpose()?;
+    let stubs = stubs.map(|file| Stubs::parse(&file, &workflow.program)).transpose()?;
+    let options = Options { stubs, ..start.options }.over(project.options.clone());
+    let continues = start.continues.map(|run| find(env, Some(&run), Wanted::Latest)).transpose()?;
+    let mut warnings = std::mem::take(&mut project.warnings);
+    warnings.extend(workflow.program.warnings.iter().map(ToString::to_string));
+    let begin = Begin {
+        workflow,
+        inputs,
+        folders: project.folders.clone(),
+        layout: project.layout.clone(),
+        options,
+        continues,
+    };
+    Ok(Prepared { project, begin, warnings })
+}
+
+impl Prepared {
+    /// What the run would do.
+    pub fn outline(&self) -> Outline {
+        Outline::of(&self.begin.workflow.program, &self.begin.inputs.clone().into())
+    }
+
+    pub fn begin(self) -> Result<Run, Error> {
+        Ok(Run::begin(self.project.machine, self.begin)?)
+    }
+}
+
+/// Whether agents can run: a back end was asked for, or one is installed.
+pub fn has_backend(env: &Env, options: &Options) -> Result<bool, Error> {
+    let project = Project::open(env)?;
+    Ok(options.backend.is_some()
+        || project.options.backend.is_some()
+        || project.machine.installed_backend().is_some())
+}
+
+fn gather(
+    workflow: &Loaded,
+    mut inputs: Map<String, Value>,
+    typed: Vec<(String, String)>,
+    text: Option<String>,
+) -> Result<Map<String, Value>, Error> {
+    let declared = workflow.program.inputs();
+    for (name, value) in typed {
+        let value = read_as(declared.get(&name).map_err(Error::usage)?, value)?;
+        if inputs.insert(name.clone(), value).is_some() {
+            return Err(Error::usage(format!("the input `{name}` is given twice")));
+        }
+    }
+    if let Some(text) = text {
+        let input = text_input(declared, &inputs).ok_or_else(|| {
+            Error::usage(format!("`{}` has no text input left for TEXT", workflow.program.name))
+                .hint("set inputs with --input NAME=VALUE")
+        })?;
+        if input.is_required() && text.trim().is_empty() {
+            return Err(Error::usage(format!("the text for `{}` is blank", input.name))
+                .hint("give it as an argument, or as `-` and on standard input"));
+        }
+        inputs.insert(input.name.clone(), text.into());
+    }
+    match declared
+        .complete(inputs)
+        .map_err(|faults| Error::usage(faults).hint("set inputs with --input NAME=VALUE"))?
+    {
+        Value::Object(inputs) => Ok(inputs),
+        _ => Ok(Map::new()),
+    }
+}
+
+fn text_input<'a>(declared: &'a Inputs, given: &Map<String, Value>) -> Option<&'a Input> {
+    let open = declared
+        .0
+        .iter()
+        .filter(|input| *input.shape.bare() == Shape::String && !given.contains_key(&input.name));
+    open.min_by_key(|input| !input.is_required())
+}
+
+fn read_as(input: &Input, text: String) -> Result<Value, Error> {
+    if matches!(input.shape.bare(), Shape::String | Shape::Choice(_)) {
+        return Ok(text.into());
+    }
+    kapell_engine::yaml::parse(&input.name, &text).map_err(|problem| {
+        Error::usage(format!(
+            "the input `{}` must be {}, as JSON or YAML: {}",
+            input.name, input.shape, problem.message
+        ))
+    })
+}

@@ -1,0 +1,141 @@
+//! Settings: the user's `config.toml`, then the project's `kapell.toml`, then the environment.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use kapell_engine::parse_duration;
+use kapell_runtime::options::Options;
+use kapell_sandbox::Confinement;
+use serde::Deserialize;
+
+use crate::{Env, Error};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    backend: Option<String>,
+    model: Option<String>,
+    jobs: Option<u32>,
+    budget: Option<toml::Value>,
+    timeout: Option<toml::Value>,
+    copy: Vec<String>,
+    setup: Option<String>,
+    sandbox: Option<String>,
+    allow: Vec<String>,
+    backends: BTreeMap<String, BackendFile>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BackendFile {
+    program: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Settings {
+    pub options: Options,
+    pub sandbox: Option<Confinement>,
+    pub programs: BTreeMap<String, PathBuf>,
+    pub allow: Vec<String>,
+    pub copy: Vec<String>,
+    pub setup: Option<String>,
+    /// What was ignored, and why.
+    pub warnings: Vec<String>,
+}
+
+impl Settings {
+    pub fn read(env: &Env, project: &Path) -> Result<Self, Error> {
+        let mut settings = Self::default();
+        let (users, projects) = (env.config.join("config.toml"), project.join("kapell.toml"));
+        settings.add(read(&users)?, &users.display().to_string())?;
+        let mut file = read(&projects)?;
+        // A cloned repository must not widen the sandbox, or choose what is run outside it.
+        let widening = [
+            ("sandbox", file.sandbox.take().is_some()),
+            ("allow", !std::mem::take(&mut file.allow).is_empty()),
+            ("backends", !std::mem::take(&mut file.backends).is_empty()),
+        ];
+        for (key, _) in widening.iter().filter(|(_, is_set)| *is_set) {
+            settings.warnings.push(format!(
+                "`{key}` in {} is ignored; only {} may set it",
+                projects.display(),
+                users.display()
+            ));
+        }
+        settings.add(file, &projects.display().to_string())?;
+        settings.add(from_environment(env)?, "the environment")?;
+        Ok(settings)
+    }
+
+    fn add(&mut self, file: File, source: &str) -> Result<(), Error> {
+        let wrong = |error: String| Error::usage(format!("in {source}: {error}"));
+        let text =
+            |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let options = Options {
+            backend: file.backend,
+            model: file.model,
+            jobs: file.jobs,
+            budget: file.budget.map(|budget| text(budget).parse()).transpose().map_err(wrong)?,
+            timeout_seconds: file
+                .timeout
+                .map(|timeout| parse_duration(&text(timeout)))
+                .transpose()
+                .map_err(wrong)?
+                .map(|limit| limit.as_secs_f64()),
+            ..Options::default()
+        };
+        self.options = options.over(std::mem::take(&mut self.options));
+        match file
+            .sandbox
+            .map(|name| name.parse::<Confinement>())
+            .transpose()
+            .map_err(|error| wrong(error.to_string()))?
+        {
+            Some(Confinement::None) => {
+                return Err(wrong(
+                    "no setting turns the sandbox off; pass --no-sandbox to the run".to_owned(),
+                ));
+            }
+            chosen => self.sandbox = chosen.or(self.sandbox),
+        }
+        self.programs
+            .extend(file.backends.into_iter().map(|(name, backend)| (name, backend.program)));
+        self.allow.extend(file.allow);
+        self.copy.extend(file.copy);
+        self.setup = file.setup.or(self.setup.take());
+        Ok(())
+    }
+}
+
+fn read(path: &Path) -> Result<File, Error> {
+    let wrong = |error: &dyn std::fmt::Display| {
+        Error::usage(format!("cannot read {}: {error}", path.display()))
+    };
+    match std::fs::read_to_string(path) {
+        Ok(text) => toml::from_str(&text).map_err(|error| wrong(&error.to_string().trim_end())),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(File::default()),
+        Err(error) => Err(wrong(&error)),
+    }
+}
+
+fn from_environment(env: &Env) -> Result<File, Error> {
+    let var = |name: &str| env.var(name).map(str::to_owned);
+    let jobs = var("KAPELL_JOBS")
+        .map(|jobs| jobs.parse())
+        .transpose()
+        .map_err(|_| Error::usage("KAPELL_JOBS must be a whole number"))?;
+    let programs = kapell_agents::NAMES.iter().filter_map(|name| {
+        let program = var(&format!("{}_BIN", name.to_uppercase()))?.into();
+        Some((name.to_string(), BackendFile { program }))
+    });
+    Ok(File {
+        backend: var("KAPELL_BACKEND"),
+        model: var("KAPELL_MODEL"),
+        jobs,
+        budget: var("KAPELL_BUDGET").map(Into::into),
+        timeout: var("KAPELL_TIMEOUT").map(Into::into),
+        sandbox: var("KAPELL_SANDBOX"),
+        backends: programs.collect(),
+        ..File::default()
+    })
+}

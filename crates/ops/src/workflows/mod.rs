@@ -1,0 +1,10 @@
+//! Commands about workflow files: `check`, `eject` and `schema`.
+
+mod check;
+mod eject;
+mod outline;
+
+pub use check::{Checked, check};
+pub use eject::{Ejected, eject};
+pub use kapell_engine::json_schema as schema;
+pub use outline::{Outline, OutlineStep};
