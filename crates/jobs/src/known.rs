@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use kapell_index::Index;
-use kapell_runtime::library::CallError;
+use kapell_runtime::library::{CallError, Context};
 use kapell_workspace::Workspace;
 
 pub struct Known {
@@ -11,7 +11,7 @@ pub struct Known {
     pub index: Index,
 }
 
-pub type Open = Box<dyn Fn() -> Result<Known, CallError> + Send + Sync>;
+pub type Open = Box<dyn Fn(&dyn Context) -> Result<Known, CallError> + Send + Sync>;
 
 pub struct Lazy {
     open: Open,
@@ -23,7 +23,7 @@ impl Lazy {
         Self { open, known: OnceLock::new() }
     }
 
-    pub fn get(&self) -> Result<&Known, CallError> {
-        self.known.get_or_init(&self.open).as_ref().map_err(CallError::new)
+    pub fn get(&self, context: &dyn Context) -> Result<&Known, CallError> {
+        self.known.get_or_init(|| (self.open)(context)).as_ref().map_err(CallError::new)
     }
 }

@@ -145,7 +145,7 @@ impl Job<'_> {
     ) {
         let known = self.known.clone();
         self.library.add_function(name, move |context, arguments| {
-            let known = known.get()?;
+            let known = known.get(context)?;
             function(known, &checker(known, context), arguments)
         });
     }
@@ -157,7 +157,11 @@ impl Job<'_> {
     ) {
         let known = self.known.clone();
         self.library.add_type(name, move |context, answer| {
-            Ok(review(&checker(known.get()?, context), context.repo().unwrap_or_default(), answer))
+            Ok(review(
+                &checker(known.get(context)?, context),
+                context.repo().unwrap_or_default(),
+                answer,
+            ))
         });
     }
 }

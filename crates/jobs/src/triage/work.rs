@@ -1,5 +1,7 @@
 //! The part of a plan that triage and deliberation share: what to change, and what could go wrong.
 
+use std::cmp::Reverse;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -98,6 +100,13 @@ impl Work {
             work.rollback.extend(rollout.map(|rollout| Rollback { repo: repo.clone(), rollout }));
         }
         work
+    }
+
+    /// The specialist that is surest of its own part in the matter.
+    pub fn most_responsible(&self) -> Option<&str> {
+        let reported = self.specialists.iter().filter_map(|one| Some((one.verdict?, one)));
+        let first = reported.min_by_key(|(verdict, one)| (*verdict, Reverse(one.confidence)));
+        first.map(|(_, one)| &*one.repo)
     }
 
     pub fn finish(&mut self, checker: &Checker) {

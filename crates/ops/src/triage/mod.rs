@@ -1,16 +1,56 @@
-//! `triage`, `deliberate` and `ask`.
+//! `triage`, `deliberate` and `ask`. Each checks its input and gives the run to start.
 
-use kapell_jobs::Known;
-use kapell_runtime::library::{CallError, Library};
+mod ask;
+mod library;
 
-use crate::{Env, knowledge};
+use kapell_workspace::Workspace;
+use serde_json::Value;
 
-/// The built-in jobs. The index is opened only if a step needs it.
-pub fn library(env: &Env) -> Library {
-    let env = env.clone();
-    kapell_jobs::library(Box::new(move || {
-        let knowledge::Opened { workspace, index } =
-            knowledge::open(&env).map_err(CallError::new)?;
-        Ok(Known { workspace, index })
-    }))
+pub use ask::{Question, ask};
+pub use library::library;
+
+use crate::runs::{self, Options, Start};
+use crate::{Env, Error};
+
+/// Without `agents`, the report comes from the index alone.
+pub fn triage(env: &Env, ticket: String, agents: bool) -> Result<Start, Error> {
+    workspace_for(env, "ticket", &ticket)?;
+    Ok(start("triage", [("ticket", ticket.into()), ("agents", agents.into())]))
+}
+
+/// A large workspace waits for a person's yes, unless that is `confirmed` already.
+pub fn deliberate(
+    env: &Env,
+    options: &Options,
+    incident: String,
+    confirmed: bool,
+) -> Result<Start, Error> {
+    let workspace = workspace_for(env, "incident", &incident)?;
+    require_agents(env, options)?;
+    let limit = confirmed.then(|| ("ask_above", workspace.repos.len().into()));
+    Ok(start("deliberate", [("incident", incident.into())].into_iter().chain(limit)))
+}
+
+/// Finds bad input here, where it is a usage error and no run has been made.
+fn workspace_for(env: &Env, noun: &str, text: &str) -> Result<Workspace, Error> {
+    if text.trim().is_empty() {
+        return Err(Error::usage(format!("the {noun} is blank"))
+            .hint("give it as an argument, or pass - and send it on standard input"));
+    }
+    let workspace = Workspace::discover(&env.dir)?;
+    workspace.hints()?;
+    Ok(workspace)
+}
+
+fn require_agents(env: &Env, options: &Options) -> Result<(), Error> {
+    if runs::has_backend(env, options)? {
+        return Ok(());
+    }
+    Err(Error::usage("no agent CLI is installed, and this command needs one")
+        .hint("install Claude Code, or use `kapell triage`, which can work from the index alone"))
+}
+
+fn start(workflow: &str, inputs: impl IntoIterator<Item = (&'static str, Value)>) -> Start {
+    let inputs = inputs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    Start { workflow: workflow.to_owned(), inputs, ..Start::default() }
 }

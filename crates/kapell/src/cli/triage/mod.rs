@@ -1,14 +1,72 @@
 //! `triage`, `deliberate` and `ask`.
 
+use kapell_ops::runs::has_backend;
+use kapell_ops::triage::{self, Question};
 use kapell_ops::{Env, Error};
 
+use super::input;
 use super::output::{Exit, Output};
+use super::runs::{RunArgs, launch};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Turn a ticket into a checked change plan across repositories
+    Triage {
+        /// The ticket, or - for standard input
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// Report from the index alone, with no agents
+        #[arg(long, conflicts_with_all = ["model", "backend"])]
+        no_model: bool,
+        #[command(flatten)]
+        args: RunArgs,
+    },
+    /// Find an incident's root cause: every repository offers one, and they cross-examine
+    Deliberate {
+        /// The incident, or - for standard input
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// Do not ask before consulting more than eight repositories
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        args: RunArgs,
+    },
+    /// Ask about one repository, the whole workspace, or an earlier run
+    Ask {
+        /// The question, or - for standard input
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// Ask this repository's specialist
+        #[arg(long, value_name = "NAME")]
+        repo: Option<String>,
+        /// Follow up this run, with its conversation and its snapshot
+        #[arg(long, value_name = "RUN", conflicts_with = "git_ref")]
+        run: Option<String>,
+        #[command(flatten)]
+        args: RunArgs,
+    },
+}
 
 impl Command {
-    pub fn run(self, _env: &Env, _output: &Output) -> Result<Exit, Error> {
-        match self {}
+    pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
+        let (start, args) = match self {
+            Self::Triage { text, no_model, args } => {
+                let agents = !no_model && has_backend(env, &args.options())?;
+                let start = triage::triage(env, input::text(&text)?, agents)?;
+                if !agents && !no_model {
+                    output.note("No agent CLI is installed; with Claude Code, specialists would write a plan.");
+                }
+                (start, args)
+            }
+            Self::Deliberate { text, yes, args } => {
+                (triage::deliberate(env, &args.options(), input::text(&text)?, yes)?, args)
+            }
+            Self::Ask { text, repo, run, args } => {
+                let question = Question { text: input::text(&text)?, repo, run };
+                (triage::ask(env, &args.options(), question)?, args)
+            }
+        };
+        launch(env, output, &args, start)
     }
 }

@@ -1,0 +1,28 @@
+use kapell_jobs::Known;
+use kapell_runtime::library::{CallError, Context, Library};
+use kapell_workspace::Workspace;
+
+use crate::Env;
+use crate::knowledge::{open_index, open_index_at};
+
+/// The built-in jobs. The index is opened only if a step needs it.
+pub fn library(env: &Env) -> Library {
+    let env = env.clone();
+    kapell_jobs::library(Box::new(move |context| open(&env, context)))
+}
+
+fn open(env: &Env, context: &dyn Context) -> Result<Known, CallError> {
+    let workspace = Workspace::discover(&env.dir).map_err(CallError::new)?;
+    let index = match context.git_ref() {
+        // The working files are what a snapshot would hold, so none is taken for this.
+        None => open_index(env, &workspace),
+        Some(rev) => {
+            let root = context.tree(None)?;
+            let folder = |repo: &kapell_workspace::Repo| {
+                context.tree(Some(&repo.name)).unwrap_or_else(|_| root.join(&repo.path))
+            };
+            open_index_at(env, &workspace, folder, Some(rev))
+        }
+    };
+    Ok(Known { workspace, index: index.map_err(CallError::new)? })
+}
