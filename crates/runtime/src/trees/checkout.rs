@@ -7,7 +7,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Trees;
 use super::disk::{self, Lock};
 use super::error::{At, Result};
 use super::git::Call;
@@ -20,6 +19,7 @@ use super::snapshot::Pinned;
 use super::stamps::{self, Stamp, Stamps};
 use super::store::{self, Change};
 use super::survey::Survey;
+use super::{Trees, toolchains};
 
 /// A folder with checkouts: a view, or the worktree of a lane.
 #[derive(Debug, Clone)]
@@ -106,6 +106,7 @@ impl Checkout {
             if is_new { checkout.files_on_disk(source)? } else { checkout.files_in_git()? };
         checkout.stamps.renew(&files, [&Rel::new()])?;
         if !is_new {
+            toolchains::forget_compiled(&checkout, files.iter())?;
             checkout.sweep(trees)?;
         }
         let pin = &checkout.pinned.pin;
@@ -216,7 +217,9 @@ impl Checkout {
         let changes = self.pinned.store.changes(&self.commit, commit)?;
         commit.clone_into(&mut self.commit);
         self.read_tree()?;
-        self.stamps.renew(changes.iter().map(|change| &change.path), [])?;
+        let files = || changes.iter().map(|change| &change.path);
+        toolchains::forget_compiled(self, files())?;
+        self.stamps.renew(files(), [])?;
         if changes.iter().any(|change| paths::split(&change.path).1 == GITIGNORE) {
             self.sweep(trees)?;
         }
@@ -303,6 +306,7 @@ impl Checkout {
         if survey.files().chain(survey.dirs()).next().is_none() {
             return Ok(());
         }
+        toolchains::forget_compiled(self, survey.files())?;
         self.stamps.renew(survey.files(), survey.dirs())
     }
 }

@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use super::checkout::{Checkout, Site};
 use super::error::{At, Error, Result};
 use super::layout::Source;
-use super::{Trees, disk, paths};
+use super::stamps::Stamp;
+use super::{Trees, disk, neighbours, paths};
 
 /// Installers record paths in scripts and small lists, not in files larger than this.
 const LARGEST_REWRITTEN: u64 = 4 << 20;
@@ -158,4 +159,49 @@ impl Copier<'_> {
         }
         (done > 0).then(|| [&result, &text[done..]].concat())
     }
+}
+
+/// Folders that tools fill as they run.
+const SCRATCH: &[&str] = &[".cache", ".tmp", ".vite", ".vite-temp", ".vitest", "__pycache__"];
+
+/// Copies again the dependencies that were edited after `since`, and says whether there were any.
+/// Such an edit could turn the tests green, yet be in no diff.
+pub fn restore(trees: &Trees, site: &Site, checkout: &Checkout, since: Stamp) -> Result<bool> {
+    let mut restored = false;
+    for path in &checkout.pinned.pin.standing.copied {
+        let copy = checkout.root.join(path);
+        let original = trees.sources.all[checkout.source].dir.join(path);
+        let is_reached = disk::obstacle(&checkout.root, paths::split(path.as_bytes()).0).is_none();
+        if is_reached && original.exists() && is_edited(&copy, &original, since) {
+            disk::remove(&copy)?;
+            restored = true;
+        }
+    }
+    if restored {
+        copy_in(trees, site, checkout)?;
+    }
+    Ok(restored)
+}
+
+fn is_edited(copy: &Path, original: &Path, since: Stamp) -> bool {
+    let Ok(found) = copy.symlink_metadata() else { return true };
+    let is_touched = !Stamp::of(&found).is_before(since);
+    if !found.is_dir() {
+        return is_touched;
+    }
+    let names = |dir: &Path| {
+        let names = disk::entries(dir).unwrap_or_default().into_iter().map(|it| it.file_name());
+        names.filter(|name| !SCRATCH.iter().any(|scratch| name == *scratch)).collect::<Vec<_>>()
+    };
+    let lost_one =
+        || names(original).iter().any(|name| copy.join(name).symlink_metadata().is_err());
+    is_touched && lost_one()
+        || names(copy).iter().any(|name| is_edited(&copy.join(name), &original.join(name), since))
+}
+
+/// Whether a change to this file is a reason for installed dependencies to change too.
+pub fn is_list(path: &[u8]) -> bool {
+    let name = paths::split(path).1;
+    neighbours::is_manifest(path)
+        || [&b".lock"[..], b"-lock.json", b"-lock.yaml"].iter().any(|end| name.ends_with(end))
 }

@@ -51,6 +51,7 @@ pub struct Held {
 /// What every lease of one folder is given.
 #[derive(Debug, Clone)]
 pub struct Access {
+    pub sources: Vec<usize>,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub env: Vec<(String, String)>,
@@ -142,8 +143,9 @@ impl Trees {
         alone: bool,
     ) -> Result<Lease<'_>> {
         let target = self.sources.target(repo)?;
-        let commits = self.commits(&target.sources, heads)?;
-        let wanted = || target.sources.iter().copied().zip(&commits);
+        let sources = self.with_neighbours(&target.sources)?;
+        let commits = self.commits(&sources, heads)?;
+        let wanted = || sources.iter().copied().zip(&commits);
         let worktree = self.worktree(lane)?;
         let is_at = |held: &Held, commit: &String| {
             held.checkout.as_ref().is_some_and(|checkout| checkout.commit == *commit)
@@ -183,11 +185,11 @@ impl Trees {
         let access = match state.access.get(&target.place) {
             Some(access) => access.clone(),
             None => {
-                let access = self.access(&worktree, target)?;
+                let access = self.access(&worktree, &state, target, sources.clone())?;
                 state.access.entry(target.place.clone()).or_insert(access).clone()
             }
         };
-        for index in &target.sources {
+        for index in &sources {
             let held = state.sources.entry(*index).or_default();
             held.holders += 1;
             held.alone = alone || access.fresh;
@@ -196,10 +198,16 @@ impl Trees {
         Ok(Lease::new(self, worktree, target, heads, alone, dir, access))
     }
 
-    fn access(&self, worktree: &Worktree, target: &Target) -> Result<Access> {
+    fn access(
+        &self,
+        worktree: &Worktree,
+        state: &State,
+        target: &Target,
+        sources: Vec<usize>,
+    ) -> Result<Access> {
         let site = &worktree.site;
         let (mut read, mut write) = (Vec::new(), Vec::<PathBuf>::new());
-        for &index in &target.sources {
+        for &index in &sources {
             let source = &self.sources.all[index];
             read.extend(checkout::git_reads(self, &site.dir, source, &*self.pinned(index)?));
             // Only the outermost: a step can put a link in the place of any folder within those.
@@ -208,9 +216,11 @@ impl Trees {
                 write.push(root);
             }
         }
-        let mut access = Access { read, write, env: Vec::new(), fresh: false };
-        access.fresh = !worktree.ready_file(target).exists();
-        toolchains::provide(self, site, target, &mut access)?;
+        let checkouts = sources.iter().filter_map(|index| state.sources[index].checkout.as_ref());
+        let checkouts: Vec<&Checkout> = checkouts.collect();
+        let fresh = !worktree.ready_file(target).exists();
+        let mut access = Access { sources, read, write, env: Vec::new(), fresh };
+        toolchains::provide(self, site, &checkouts, &mut access)?;
         Ok(access)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::checkout::{Checkout, Work};
 use super::disk::locked;
@@ -11,7 +11,8 @@ use super::lanes::{Access, State, Worktree};
 use super::layout::Target;
 use super::paths::{self, Rel};
 use super::scope::Scope;
-use super::{Heads, Trees, toolchains};
+use super::stamps::Stamp;
+use super::{Heads, Trees, dependencies, toolchains};
 
 /// End it with `keep` or `discard`. If it is only dropped, the lane's next lease undoes its changes.
 #[derive(Debug)]
@@ -26,8 +27,11 @@ pub struct Lease<'a> {
     trees: &'a Trees,
     worktree: Arc<Worktree>,
     target: &'a Target,
+    sources: Vec<usize>,
     heads: Heads,
     alone: bool,
+    /// When `guard_dependencies` was called.
+    guarded: OnceLock<Stamp>,
     ended: bool,
 }
 
@@ -42,10 +46,24 @@ impl<'a> Lease<'a> {
         heads: &Heads,
         alone: bool,
         dir: PathBuf,
-        Access { read, write, env, fresh }: Access,
+        Access { sources, read, write, env, fresh }: Access,
     ) -> Self {
         let heads = heads.clone();
-        Self { dir, read, write, env, fresh, trees, worktree, target, heads, alone, ended: false }
+        Self {
+            dir,
+            read,
+            write,
+            env,
+            fresh,
+            trees,
+            worktree,
+            target,
+            sources,
+            heads,
+            alone,
+            guarded: OnceLock::new(),
+            ended: false,
+        }
     }
 
     /// More variables for a step with no network, so that tools use what they have at once.
@@ -60,10 +78,36 @@ impl<'a> Lease<'a> {
         let file = self.worktree.ready_file(self.target);
         fs::write(&file, "").at(&file)?;
         state.access.entry(self.target.place.clone()).and_modify(|access| access.fresh = false);
-        for index in &self.target.sources {
+        for index in &self.sources {
             state.sources.entry(*index).and_modify(|held| held.alone = self.alone);
         }
         self.worktree.freed.notify_all();
+        Ok(())
+    }
+
+    /// For an agent's step: its edits inside copied dependencies will be undone when the lease ends,
+    /// unless it keeps a change to a manifest or lock file, as installing a package does.
+    pub fn guard_dependencies(&self) -> Result<()> {
+        let state = locked(&self.worktree.state);
+        if let Some(checkout) =
+            self.sources.iter().find_map(|it| state.sources[it].checkout.as_ref())
+        {
+            let _ = self.guarded.set(checkout.stamps.now()?);
+        }
+        Ok(())
+    }
+
+    fn restore_dependencies(&self, state: &mut State, taken: &Taken, is_kept: bool) -> Result<()> {
+        let Some(&since) = self.guarded.get() else { return Ok(()) };
+        for (checkout, work) in taken {
+            let installs = is_kept && work.changes.iter().any(|it| dependencies::is_list(&it.path));
+            if !installs && dependencies::restore(self.trees, &self.worktree.site, checkout, since)?
+            {
+                // What `setup` put there went with the edit.
+                super::disk::remove(&self.worktree.ready_file(self.target))?;
+                state.access.entry(self.target.place.clone()).and_modify(|it| it.fresh = true);
+            }
+        }
         Ok(())
     }
 
@@ -93,6 +137,7 @@ impl<'a> Lease<'a> {
             }
             if paths.is_empty() { checkout.accept(work)? } else { checkout.reject(work)? }
         }
+        self.restore_dependencies(&mut state, &taken, paths.is_empty())?;
         put_back(&mut state, taken);
         self.leave(&mut state, false);
         if paths.is_empty() { Ok(heads) } else { Err(Error::Outside { paths, saved }) }
@@ -114,6 +159,7 @@ impl<'a> Lease<'a> {
             checkout.save(self.trees, work, &format!("undone-{label}"))?;
             checkout.reject(work)?;
         }
+        self.restore_dependencies(state, &taken, false)?;
         put_back(state, taken);
         Ok(paths)
     }
@@ -121,7 +167,7 @@ impl<'a> Lease<'a> {
     /// Without a scope, takes only the checkouts that nobody else holds.
     fn take(&self, state: &mut State, scope: Option<&Scope>, label: &str) -> Result<Taken> {
         let mut checkouts = Vec::new();
-        for index in &self.target.sources {
+        for index in &self.sources {
             let held = state.sources.entry(*index).or_default();
             if scope.is_some() || held.holders == 1 {
                 // Only an earlier failure of this lease leaves none; `keep` must not then pass.
@@ -166,7 +212,7 @@ impl<'a> Lease<'a> {
 
     fn leave(&mut self, state: &mut State, unchecked: bool) {
         self.ended = true;
-        for index in &self.target.sources {
+        for index in &self.sources {
             let held = state.sources.entry(*index).or_default();
             held.holders -= 1;
             held.unchecked = unchecked;

@@ -17,6 +17,7 @@ mod lanes;
 mod layout;
 mod lease;
 mod merge;
+mod neighbours;
 mod origin;
 mod paths;
 mod rules;

@@ -16,7 +16,7 @@ use super::rules::{self, Standing};
 use super::stamps::Stamp;
 use super::store::Store;
 use super::walk::{self, Walked};
-use super::{Trees, disk};
+use super::{Trees, disk, neighbours};
 
 /// Starts the name of the ref that holds a run's snapshot. No step's label gives an underscore.
 pub const LABEL: &str = "_snapshot";
@@ -29,6 +29,8 @@ pub struct Pin {
     pub head: Option<String>,
     pub empty_dirs: Vec<String>,
     pub standing: Standing,
+    /// The sources that its build reaches, by key.
+    pub neighbours: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -51,6 +53,7 @@ pub fn take(trees: &Trees, source: &Source) -> Result<Pinned> {
     if let Some(head) = &head {
         store.adopt(head)?;
     }
+    let neighbours = neighbours::of(trees, source, &walked);
     let (imported, empty_dirs) = match (name, &origin, &head) {
         (None, ..) => {
             (on_disk(&store, source, head.as_ref(), &walked, started)?, walked.empty_dirs)
@@ -69,7 +72,8 @@ pub fn take(trees: &Trees, source: &Source) -> Result<Pinned> {
         Some(head) if head.tree() == imported.tree => head.id.clone(),
         _ => imported.commit,
     };
-    let pin = Pin { commit, head: head.map(|head| head.id), empty_dirs, standing: walked.standing };
+    let head = head.map(|head| head.id);
+    let pin = Pin { commit, head, empty_dirs, standing: walked.standing, neighbours };
     Ok(Pinned { pin, store })
 }
 

@@ -48,6 +48,10 @@ impl Stamp {
         Self::new(it.st_ino.into(), it.st_size as u64, it.st_mode.into(), [modified, changed])
     }
 
+    pub fn is_before(&self, other: Self) -> bool {
+        self.changed < other.changed
+    }
+
     /// Whether a write after `time` is sure to give another stamp. File systems round their times,
     /// to a kernel tick or, in old ones, to two seconds.
     pub fn is_settled_by(&self, time: jiff::Timestamp) -> bool {
@@ -166,26 +170,31 @@ impl Stamps {
         for (path, found) in files.iter().zip(stamps.into_iter().flatten()) {
             note(&mut self.files, path, found);
         }
-        self.wait_until_after(newest)
+        self.wait_until_after(newest).map(drop)
+    }
+
+    /// A stamp that every change so far is before, and no later one.
+    pub fn now(&self) -> Result<Stamp> {
+        self.wait_until_after(self.wait_until_after(0)?.changed)
     }
 
     /// A write in the same tick of the clock as a stamp could leave that stamp as it is. Waiting the
     /// tick out here, once, spares every later check from doubting it.
-    fn wait_until_after(&self, newest: i128) -> Result<()> {
-        let clock = File::create(&self.clock).at(&self.clock)?;
-        for attempt in 0.. {
+    fn wait_until_after(&self, newest: i128) -> Result<Stamp> {
+        let mut options = File::options();
+        let clock =
+            options.write(true).create(true).truncate(false).open(&self.clock).at(&self.clock)?;
+        // Linux 6.13 and later give a finer time to a file whose time was just read.
+        let mut pause = Duration::ZERO;
+        loop {
             clock.write_all_at(b".", 0).at(&self.clock)?;
-            let now = Stamp::of(&clock.metadata().at(&self.clock)?).changed;
+            let now = Stamp::of(&clock.metadata().at(&self.clock)?);
             // A stamp from far ahead means that the clock was set back, and no write will match it.
-            if now > newest || newest - now > 2 * SECOND {
-                break;
+            if now.changed > newest || newest - now.changed > 2 * SECOND {
+                return Ok(now);
             }
-            // Linux 6.13 and later give a finer time to a file whose time was just read.
-            if attempt > 0 {
-                std::thread::sleep(Duration::from_millis(1));
-            }
+            std::thread::sleep(std::mem::replace(&mut pause, Duration::from_millis(1)));
         }
-        Ok(())
     }
 }
 

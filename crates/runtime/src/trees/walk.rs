@@ -60,9 +60,21 @@ pub fn walk(trees: &Trees, source: &Source, origin: Option<&Origin>) -> Result<W
     // In a repository of dotfiles, the rest of the home folder is nobody's project.
     walk.folder(b"", walk.user_home.is_some() && !source.wanted.contains(&Rel::new()))?;
 
-    let Walk { rules, files, tracked, empty_dirs, dependencies: mut copied, .. } = walk;
-    copied.extend(dependencies::named(trees, source)?);
-    copied.retain(|path| !tracked.contains(path.as_bytes()));
+    let Walk { rules, files, tracked, empty_dirs, dependencies: mut wanted, .. } = walk;
+    wanted.extend(dependencies::named(trees, source)?);
+    let mut copied = Vec::new();
+    while let Some(path) = wanted.pop() {
+        let start = format!("{path}/").into_bytes();
+        if files.range(start.clone()..).next().is_some_and(|(file, _)| file.starts_with(&start)) {
+            // Part of the folder is source, as with `vendor/.gitkeep`, so only the rest is copied.
+            let names =
+                disk::entries(&source.dir.join(&path))?.into_iter().map(|it| it.file_name());
+            let names = names.filter(|name| !rules::is_dot_git(name.as_bytes()));
+            wanted.extend(names.map(|name| format!("{path}/{}", name.display())));
+        } else if !files.contains_key(path.as_bytes()) {
+            copied.push(path);
+        }
+    }
     copied.sort();
     copied.dedup();
     let standing = Standing { tops: rules.added_tops(), copied, ..standing.clone() };
