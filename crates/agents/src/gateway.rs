@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use kapell_sandbox::{Gateway, Head, Host, upstream_proxy};
+use ureq::http::{HeaderName, HeaderValue};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
 use url::Url;
 
@@ -61,6 +62,10 @@ fn trusted_roots(host: &Host) -> Vec<Certificate<'static>> {
 
 /// Gives the secret headers. It is asked at each request, so a renewed login is picked up.
 pub type Credentials = Box<dyn Fn() -> Vec<(String, String)> + Send + Sync>;
+
+pub fn is_header((name, value): &(String, String)) -> bool {
+    name.parse::<HeaderName>().is_ok() && value.is_ascii() && value.parse::<HeaderValue>().is_ok()
+}
 
 /// Serves one turn.
 pub struct ModelGateway {

@@ -11,7 +11,7 @@ use kapell_sandbox::{Cancel, Launch, Launcher};
 use serde_json::Value;
 
 use super::profile::{Profile, read_json};
-use crate::gateway::Credentials;
+use crate::gateway::{Credentials, is_header};
 use crate::{Billing, Cause, Failure};
 
 const PLACEHOLDER: &str = "kapell-adds-the-credential";
@@ -43,7 +43,7 @@ impl Login {
                 plan: None,
                 expired: false,
             }));
-        named.map_or_else(|| Self::stored(profile), Ok)
+        named.map_or_else(|| Self::stored(profile), Ok)?.sendable()
     }
 
     /// As `find`, but has the client renew an expired login first.
@@ -110,13 +110,23 @@ impl Login {
         let key = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         match output.exit.code {
             _ if output.exit.cancelled => Err(Failure::new(Cause::Cancelled, "cancelled")),
-            0 if !key.is_empty() => Ok(Self::HelperKey(key)),
+            0 if !key.is_empty() => Self::HelperKey(key).sendable(),
             code => {
                 let message =
                     format!("your apiKeyHelper gave no key (status {code}): run it to see why");
                 Err(Failure::new(Cause::Login, message))
             }
         }
+    }
+
+    /// A key that was pasted with a stray character would otherwise look like a network fault.
+    fn sendable(self) -> Result<Self, Failure> {
+        if self.headers().iter().all(is_header) {
+            return Ok(self);
+        }
+        let message =
+            format!("the credential holds a character that cannot be sent: {}", self.remedy());
+        Err(Failure::new(Cause::Login, message))
     }
 
     pub fn billing(&self) -> Billing {
@@ -159,11 +169,9 @@ impl Login {
             let renewed = matches!(self, Self::Subscription { .. })
                 .then(|| Self::current(&program, &profile));
             let mut headers = renewed.and_then(Result::ok).as_ref().unwrap_or(&self).headers();
-            let custom = profile.host.var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default().lines();
-            for (name, value) in custom.filter_map(|line| line.split_once(':')) {
-                let name = name.trim().to_lowercase();
+            for (name, value) in profile.custom_headers() {
                 headers.retain(|(known, _)| *known != name);
-                headers.push((name, value.trim().to_owned()));
+                headers.push((name, value));
             }
             headers
         })

@@ -6,6 +6,7 @@ use kapell_sandbox::Host;
 use serde_json::Value;
 use url::Url;
 
+use crate::gateway::is_header;
 use crate::{Cause, Failure, instructions};
 
 /// Variables that tune the model and hold no secret. So does every `ANTHROPIC_*_MODEL`.
@@ -39,10 +40,29 @@ impl Profile {
         let settings = read_json(&folder.join("settings.json"))?;
         let mut host = host.clone();
         for (name, value) in settings["env"].as_object().into_iter().flatten() {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let text = match value {
+                Value::Null => continue,
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
+            };
             host.vars.insert(name.clone(), text);
         }
-        Ok(Self { host, folder, settings })
+        let profile = Self { host, folder, settings };
+        if !profile.custom_headers().all(|header| is_header(&header)) {
+            let advice =
+                "each line of ANTHROPIC_CUSTOM_HEADERS must be `Name: value`, in plain ASCII";
+            return Err(Failure::new(Cause::Setup, advice));
+        }
+        Ok(profile)
+    }
+
+    /// A line with no colon gives an empty name.
+    pub fn custom_headers(&self) -> impl Iterator<Item = (String, String)> {
+        let lines = self.host.var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default().lines();
+        lines.filter(|line| !line.trim().is_empty()).map(|line| {
+            let (name, value) = line.split_once(':').unwrap_or_default();
+            (name.trim().to_lowercase(), value.trim().to_owned())
+        })
     }
 
     pub fn address(&self) -> Result<Url, Failure> {

@@ -134,3 +134,20 @@ fn agents_that_meet_an_expired_login_renew_it_once() {
         );
     }
 }
+
+#[test]
+fn a_setting_that_cannot_work_is_named_before_any_request() {
+    let model = replying([]);
+    for (name, value) in [
+        ("ANTHROPIC_API_KEY", "“sk-ant-pasted”"),
+        ("ANTHROPIC_CUSTOM_HEADERS", "X-Team: \u{1b}[1mcore"),
+        ("ANTHROPIC_CUSTOM_HEADERS", "no colon"),
+        ("ANTHROPIC_BASE_URL", "localhost:8080"),
+        ("CLAUDE_CODE_USE_BEDROCK", "1"),
+    ] {
+        let mut scratch = with_claude(&model);
+        scratch.set_var(name, value);
+        let failure = Agent::new(scratch).backend().verify().unwrap_err();
+        assert!(failure.message.contains(name), "{failure}");
+    }
+}
