@@ -38,8 +38,15 @@ impl View {
         });
         view.set(Access::Read, defaults.read.iter().chain(programs));
         view.set(Access::Hidden, defaults.secrets.iter().chain(&policy.hide));
-        view.set(Access::Read, &policy.read);
-        view.set(Access::Write, &policy.write);
+        // A link in a writable folder may be an earlier step's work, so it leads no grant anywhere.
+        let writable: Vec<PathBuf> = policy.write.iter().flat_map(|it| it.canonicalize()).collect();
+        let trusted = |path: &&PathBuf| {
+            let mut alone = Self::default();
+            alone.set(Access::Read, [path]);
+            !alone.links.keys().any(|link| writable.iter().any(|folder| link.starts_with(folder)))
+        };
+        view.set(Access::Read, policy.read.iter().filter(trusted));
+        view.set(Access::Write, policy.write.iter().filter(trusted));
         view
     }
 

@@ -69,6 +69,22 @@ fn secrets_are_closed_wherever_they_lie() {
 }
 
 #[test]
+fn a_link_left_by_one_step_opens_nothing_to_the_next() {
+    each(|mut cell| {
+        cell.scratch.write(cell.scratch.user_home.join(".ssh/key"), "SECRET");
+        cell.allows("ln -s $TOP/home/.ssh .git && ln -s $TOP/home cache");
+        cell.policy.read.push(cell.tree.join(".git"));
+        cell.policy.write.push(cell.tree.join("cache"));
+        forbids(&cell, "cat .git/key");
+
+        // The user's own links do lead somewhere.
+        symlink("home/.ssh", cell.scratch.top.join("granted")).unwrap();
+        cell.policy.read.push(cell.scratch.top.join("granted"));
+        assert_eq!(cell.allows("cat $TOP/granted/key"), "SECRET");
+    });
+}
+
+#[test]
 fn toolchains_in_the_home_folder_run_but_cannot_be_changed() {
     let prepare = |scratch: &mut Scratch| {
         let home = scratch.user_home.clone();
