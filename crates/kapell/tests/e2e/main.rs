@@ -2,6 +2,9 @@
 //! `cargo xtask e2e` runs these.
 #![cfg(target_os = "linux")]
 
+mod agent_step;
+#[path = "../guards/binary.rs"]
+mod binary;
 #[path = "../guards/cell.rs"]
 mod cell;
 mod claude;

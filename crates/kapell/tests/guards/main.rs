@@ -1,6 +1,7 @@
 //! The guards that hold with no sandbox installed. `cargo xtask e2e` repeats them in each sandbox.
 #![cfg(target_os = "linux")]
 
+mod binary;
 mod cell;
 mod trees;
 
