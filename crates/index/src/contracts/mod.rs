@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use map::{Contract, Edge, Evidence, Kind, Map, Repo, Shared, Side, Unmatched, Unparsed};
 pub use query::Usage;
+pub(crate) use route::Route;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {message}", path.display())]
