@@ -73,6 +73,7 @@ pub struct State {
     halts: Vec<Id>,
     /// While restoring, the records that no step has claimed yet.
     unclaimed: Records,
+    stale: Vec<Key>,
     commands: Vec<Command>,
     /// The `stop` step that ended the run, if one did.
     stop: Option<Id>,
@@ -97,13 +98,14 @@ impl State {
             wanted: Vec::new(),
             halts: Vec::new(),
             unclaimed: records,
+            stale: Vec::new(),
             commands: Vec::new(),
             stop: None,
         };
         let root = state.add(Program::ROOT, None, "".into(), 0);
         state.tasks.push_back(Task::Start(root));
         let commands = state.settle()?;
-        let stale = std::mem::take(&mut state.unclaimed).into_keys().collect();
+        let stale = std::mem::take(&mut state.stale);
         Ok(Restored { state, commands, stale })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::instance::{Id, Items, Repeat, Stage};
-use super::{Command, Item, Key, Misfit, Outcome, Phase, Record, Seen, State, Status};
+use super::{Command, Item, Key, Misfit, Outcome, Phase, Record, Seen, State, Status, is_within};
 use crate::Hash;
 use crate::program::{Block, Closing, Kind, NodeId};
 use crate::template::Template;
@@ -28,12 +28,17 @@ impl State {
                     Task::Finish(id, status, value) => self.finish(id, Seen { status, value }),
                 }
             }
-            // Halts come last, and innermost first, so that a restore claims all the work that ended before them.
-            let innermost =
-                self.halts.iter().enumerate().max_by_key(|(_, id)| self.lineage(**id).count());
-            let Some((index, _)) = innermost else { break };
-            let block = self.halts.swap_remove(index);
-            self.halt(block);
+            // Halts come last, so that a restore first follows what had ended before them.
+            if let Some(block) = self.halts.pop() {
+                self.halt(block);
+            } else if self.unclaimed.is_empty() {
+                break;
+            } else {
+                self.stale = std::mem::take(&mut self.unclaimed).into_keys().collect();
+                // Those that were spared for their records.
+                let spared = self.ids().filter(|&id| self[id].halted && self[id].stage == Stage::Waiting);
+                self.tasks = spared.map(|id| Task::Finish(id, Status::Cancelled, None)).collect();
+            }
         }
         // In file order, so that after a restore a half-done item goes on before a new one begins.
         let mut wanted = std::mem::take(&mut self.wanted);
@@ -56,7 +61,7 @@ impl State {
                 node.kind,
                 Kind::Block(Block { closing: Closing::Group | Closing::Round { .. }, .. })
             );
-        if self[id].halted {
+        if self[id].halted && !self.has_unclaimed(id) {
             self.tasks.push_back(Task::Finish(id, Status::Cancelled, None));
         } else if self[id].blocked {
             self.tasks.push_back(Task::Finish(id, Status::Blocked, None));
@@ -68,10 +73,21 @@ impl State {
         Ok(())
     }
 
+    /// While restoring: whether it has records still to claim, and so had begun before any halt around it.
+    fn has_unclaimed(&self, id: Id) -> bool {
+        let step = &self[id].step;
+        let from_here = self.unclaimed.range(self[id].key(Phase::Enter)..).map(|(key, _)| &key.step);
+        from_here.take_while(|other| other.starts_with(&**step)).any(|other| is_within(other, step))
+    }
+
     fn want(&mut self, id: Id, phase: Phase) -> Result<(), Misfit> {
         self[id].stage = Stage::Wanting(phase);
         match self.unclaimed.remove_entry(&self[id].key(phase)) {
             Some((key, record)) => self.take_record(id, key, record),
+            None if self[id].halted && phase == Phase::Enter => {
+                self.tasks.push_back(Task::Finish(id, Status::Cancelled, None));
+                Ok(())
+            }
             None => {
                 self.wanted.push(id);
                 Ok(())
@@ -186,23 +202,27 @@ impl State {
         self[id].waits = waits.len() + 1;
         for (other, always) in waits {
             match self[other].stage {
-                Stage::Finished(_) => self.end_wait(id, self.passes_failure_on(other), always),
+                Stage::Finished(_) => self.end_wait(id, other, always),
                 _ => self[other].followers.push((id, always)),
             }
         }
-        self.end_wait(id, false, false);
+        self.count_down(id);
     }
 
-    fn passes_failure_on(&self, id: Id) -> bool {
-        self.has_failed(id) || self[id].after_failure
+    /// `other`, which `id` waits for, has finished.
+    fn end_wait(&mut self, id: Id, other: Id, always: bool) {
+        if self.has_failed(other) || self[other].after_failure {
+            self[id].blocked |= !always;
+            // The blocks around it are behind that failure too: their `may_fail` covers only their own.
+            let behind: Vec<Id> = self.lineage(id).take_while(|&id| Some(id) != self[other].parent).collect();
+            behind.into_iter().for_each(|id| self[id].after_failure = true);
+        }
+        self.count_down(id);
     }
 
-    fn end_wait(&mut self, id: Id, failure: bool, always: bool) {
-        let instance = &mut self[id];
-        instance.after_failure |= failure;
-        instance.blocked |= failure && !always;
-        instance.waits -= 1;
-        if instance.waits == 0 && instance.stage == Stage::Waiting {
+    fn count_down(&mut self, id: Id) {
+        self[id].waits -= 1;
+        if self[id].waits == 0 && self[id].stage == Stage::Waiting {
             self.tasks.push_back(Task::Start(id));
         }
     }
@@ -210,7 +230,7 @@ impl State {
     fn close(&mut self, id: Id) -> Result<(), Misfit> {
         let instance = &self[id];
         // Whether it had opened by the time of the halt is in no record, so that must make no difference.
-        if instance.halted && !instance.recorded {
+        if instance.halted && !instance.recorded && !self.has_unclaimed(id) {
             self.tasks.push_back(Task::Finish(id, Status::Cancelled, None));
             return Ok(());
         }
@@ -238,9 +258,8 @@ impl State {
             return;
         }
         self[id].stage = Stage::Finished(seen);
-        let failure = self.passes_failure_on(id);
         for (follower, always) in std::mem::take(&mut self[id].followers) {
-            self.end_wait(follower, failure, always);
+            self.end_wait(follower, id, always);
         }
         let Some(parent) = self[id].parent else { return };
         self[parent].unfinished -= 1;
@@ -261,7 +280,8 @@ impl State {
                 continue;
             }
             match self[id].stage {
-                Stage::Waiting | Stage::Wanting(_) if !self[id].recorded => {
+                Stage::Waiting if self.has_unclaimed(id) => {}
+ Stage::Waiting | Stage::Wanting(_) if !self[id].recorded => {
                     self.tasks.push_back(Task::Finish(id, Status::Cancelled, None))
                 }
                 Stage::Working(Phase::Enter) => {
