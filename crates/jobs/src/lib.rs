@@ -1,5 +1,6 @@
 //! The built-in jobs: their workflows, types and functions.
 
+mod files;
 mod known;
 pub mod triage;
 
@@ -18,6 +19,7 @@ pub fn library(open: Open) -> Library {
     let known = Arc::new(Lazy::new(open));
     let mut library = Library::default();
     embed(&mut library, &WORKFLOWS);
+    files::register(&mut library);
     triage::register(&mut library, &known);
     library
 }

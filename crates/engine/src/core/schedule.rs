@@ -36,7 +36,8 @@ impl State {
             } else {
                 self.stale = std::mem::take(&mut self.unclaimed).into_keys().collect();
                 // Those that were spared for their records.
-                let spared = self.ids().filter(|&id| self[id].halted && self[id].stage == Stage::Waiting);
+                let spared =
+                    self.ids().filter(|&id| self[id].halted && self[id].stage == Stage::Waiting);
                 self.tasks = spared.map(|id| Task::Finish(id, Status::Cancelled, None)).collect();
             }
         }
@@ -76,7 +77,8 @@ impl State {
     /// While restoring: whether it has records still to claim, and so had begun before any halt around it.
     fn has_unclaimed(&self, id: Id) -> bool {
         let step = &self[id].step;
-        let from_here = self.unclaimed.range(self[id].key(Phase::Enter)..).map(|(key, _)| &key.step);
+        let from_here =
+            self.unclaimed.range(self[id].key(Phase::Enter)..).map(|(key, _)| &key.step);
         from_here.take_while(|other| other.starts_with(&**step)).any(|other| is_within(other, step))
     }
 
@@ -214,7 +216,8 @@ impl State {
         if self.has_failed(other) || self[other].after_failure {
             self[id].blocked |= !always;
             // The blocks around it are behind that failure too: their `may_fail` covers only their own.
-            let behind: Vec<Id> = self.lineage(id).take_while(|&id| Some(id) != self[other].parent).collect();
+            let behind: Vec<Id> =
+                self.lineage(id).take_while(|&id| Some(id) != self[other].parent).collect();
             behind.into_iter().for_each(|id| self[id].after_failure = true);
         }
         self.count_down(id);
@@ -281,7 +284,7 @@ impl State {
             }
             match self[id].stage {
                 Stage::Waiting if self.has_unclaimed(id) => {}
- Stage::Waiting | Stage::Wanting(_) if !self[id].recorded => {
+                Stage::Waiting | Stage::Wanting(_) if !self[id].recorded => {
                     self.tasks.push_back(Task::Finish(id, Status::Cancelled, None))
                 }
                 Stage::Working(Phase::Enter) => {

@@ -11,7 +11,13 @@ use proptest::test_runner::RngSeed;
 use simulation::{Dice, World};
 
 fn config() -> ProptestConfig {
-    ProptestConfig { cases: 100, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases: 100,
+        max_shrink_iters: 0,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 proptest! {

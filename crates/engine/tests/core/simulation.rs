@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use kapell_engine::core::{Amendment, Command, End, Event, Key, Outcome, Phase, Record, Records, State, Work};
+use kapell_engine::core::{
+    Amendment, Command, End, Event, Key, Outcome, Phase, Record, Records, State, Work,
+};
 use kapell_engine::evaluate::{Given, Step, Stored, Values};
 use kapell_engine::program::{Action, Kind};
 use kapell_engine::template::Evaluator;
@@ -15,7 +17,8 @@ pub struct Dice(pub u64);
 
 impl Dice {
     pub fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 33) as usize % limit
     }
 
@@ -42,18 +45,33 @@ pub struct World {
 impl World {
     pub fn new(text: &str) -> Self {
         let file = Found { path: "flow.yaml".into(), text: text.into() };
-        let program = Arc::new(compile(&file, &Nothing).unwrap_or_else(|problems| panic!("{problems}")));
+        let program =
+            Arc::new(compile(&file, &Nothing).unwrap_or_else(|problems| panic!("{problems}")));
         let evaluator = Evaluator::new(&program);
-        Self { program, evaluator, values: BTreeMap::new(), records: Records::new(), done: Vec::new(), forgotten: 0, halts: false, mended: false }
+        Self {
+            program,
+            evaluator,
+            values: BTreeMap::new(),
+            records: Records::new(),
+            done: Vec::new(),
+            forgotten: 0,
+            halts: false,
+            mended: false,
+        }
     }
 
     pub fn state(&self) -> State {
-        State::restore(self.program.clone(), 2, self.records.clone()).expect("the records fit").state
+        State::restore(self.program.clone(), 2, self.records.clone())
+            .expect("the records fit")
+            .state
     }
 
     /// The commands that have succeeded.
     pub fn successes(&self) -> impl Iterator<Item = Key> {
-        self.records.iter().filter(|(key, record)| key.phase == Phase::Enter && record.outcome == Outcome::Done).map(|(key, _)| key.clone())
+        self.records
+            .iter()
+            .filter(|(key, record)| key.phase == Phase::Enter && record.outcome == Outcome::Done)
+            .map(|(key, _)| key.clone())
     }
 
     pub fn amend(&mut self, amendments: Vec<Amendment>) {
@@ -67,7 +85,8 @@ impl World {
 
     /// Restores the run from its records, and goes on for at most `events`. What is then under way is lost.
     pub fn run(&mut self, dice: &mut Dice, events: usize) -> Option<End> {
-        let restored = State::restore(self.program.clone(), 2, self.records.clone()).expect("the records fit");
+        let restored =
+            State::restore(self.program.clone(), 2, self.records.clone()).expect("the records fit");
         self.forgotten += restored.stale.len();
         self.amend(restored.stale.into_iter().map(Amendment::Forget).collect());
         let (mut state, mut commands) = (restored.state, restored.commands);
@@ -88,15 +107,24 @@ impl World {
             self.check_limits(&working);
             timers.retain(|key| state.can_halt(&key.step));
             let event = if self.halts && !timers.is_empty() && dice.one_in(4) {
-                let record = Record { outcome: Outcome::Halted, value: Some(self.put(json!("timed out"))) };
+                let record =
+                    Record { outcome: Outcome::Halted, value: Some(self.put(json!("timed out"))) };
                 Event::Recorded(timers.swap_remove(dice.below(timers.len())), record)
             } else {
                 let work = working.swap_remove(dice.below(working.len()));
                 // Work may finish just as it is told to stop.
-                if aborted.contains(&work.key) && dice.one_in(2) { Event::Aborted(work.key) } else { Event::Recorded(work.key.clone(), self.execute(&work)) }
+                if aborted.contains(&work.key) && dice.one_in(2) {
+                    Event::Aborted(work.key)
+                } else {
+                    Event::Recorded(work.key.clone(), self.execute(&work))
+                }
             };
             if let Event::Recorded(key, record) = &event {
-                assert_eq!(self.records.insert(key.clone(), record.clone()), None, "{key:?} was done twice");
+                assert_eq!(
+                    self.records.insert(key.clone(), record.clone()),
+                    None,
+                    "{key:?} was done twice"
+                );
                 self.done.push(key.clone());
             }
             commands = state.apply(event).expect("the event fits");
@@ -108,14 +136,27 @@ impl World {
     fn check_limits(&self, working: &[Work]) {
         let mut items = BTreeMap::<_, Vec<&str>>::new();
         for work in working.iter().filter(|work| work.key.phase == Phase::Enter && !self.halts) {
-            for (node, each) in self.program.lineage(work.node).skip(1).filter_map(|node| match &self.program[node].kind {
-                Kind::Each(each) => Some((node, each)),
-                _ => None,
+            for (node, each) in self.program.lineage(work.node).skip(1).filter_map(|node| {
+                match &self.program[node].kind {
+                    Kind::Each(each) => Some((node, each)),
+                    _ => None,
+                }
             }) {
-                let (before, after) = work.key.step.split_once(&format!("{}[", self.program[node].id)).expect("its path names the each");
+                let (before, after) = work
+                    .key
+                    .step
+                    .split_once(&format!("{}[", self.program[node].id))
+                    .expect("its path names the each");
                 let keys = items.entry((before, node)).or_default();
                 keys.extend(Some(&after[..1]).filter(|key| !keys.contains(key)));
-                assert!(keys.len() <= each.jobs.as_ref().map_or(2, |jobs| jobs.source().parse().expect("a number")), "{keys:?} at once");
+                assert!(
+                    keys.len()
+                        <= each
+                            .jobs
+                            .as_ref()
+                            .map_or(2, |jobs| jobs.source().parse().expect("a number")),
+                    "{keys:?} at once"
+                );
             }
         }
     }
@@ -130,11 +171,24 @@ impl World {
             }
             _ if let Some(given) = step.held_back() => gives(given),
             (_, None) => step.open().expect("the block opens"),
-            (_, Some(Action::Stop(_))) => (Outcome::Stopped, gives(Given::failure(step.node, "enough")).1),
+            (_, Some(Action::Stop(_))) => {
+                (Outcome::Stopped, gives(Given::failure(step.node, "enough")).1)
+            }
             (_, Some(Action::Run(run))) => {
-                assert_eq!(step.scope.len(), step.node.reads.len(), "{:?} began before what it reads had finished", work.key);
-                let given = Given::done(json!({ "stdout": self.evaluator.text(&run.argv, &step.scope).expect("the command renders") }));
-                gives(if !self.mended && Hash::of(&*work.key.step).0[0] < 32 { given.failed("exit status 1") } else { given })
+                assert_eq!(
+                    step.scope.len(),
+                    step.node.reads.len(),
+                    "{:?} began before what it reads had finished",
+                    work.key
+                );
+                let given = Given::done(
+                    json!({ "stdout": self.evaluator.text(&run.argv, &step.scope).expect("the command renders") }),
+                );
+                gives(if !self.mended && Hash::of(&*work.key.step).0[0] < 32 {
+                    given.failed("exit status 1")
+                } else {
+                    given
+                })
             }
             (_, Some(action)) => panic!("no workflow here has {action:?}"),
         };

@@ -31,7 +31,8 @@ impl Writer<'_> {
 
     fn step(&mut self, id: &str, depth: usize, visible: &[String]) -> String {
         let mut keys = vec![format!("id: {id}")];
-        let some: Vec<&str> = visible.iter().filter(|_| self.dice.one_in(3)).map(String::as_str).collect();
+        let some: Vec<&str> =
+            visible.iter().filter(|_| self.dice.one_in(3)).map(String::as_str).collect();
         if self.dice.one_in(2) {
             keys.push(format!("needs: [{}]", some.join(", ")));
         }
@@ -46,7 +47,10 @@ impl Writer<'_> {
         }
         if self.dice.one_in(4) {
             let list = "[{ k: a, w: [] }, { k: b, w: [a] }, { k: c, w: [] }, { k: d, w: [b, c] }]";
-            keys.push(format!("each: {list}, key: item.k, after: item.w, jobs: {}", 1 + self.dice.below(3)));
+            keys.push(format!(
+                "each: {list}, key: item.k, after: item.w, jobs: {}",
+                1 + self.dice.below(3)
+            ));
         }
         let kind = if depth < 3 && self.steps < 12 { self.dice.below(6) } else { 5 };
         if kind == 0 {

@@ -285,7 +285,7 @@ impl<'a> Job<'a> {
                 };
             let wait = match (&failure.cause, failure.next(), &failure.token) {
                 (Cause::Cancelled, ..) => return Err(Break::Abort),
-                (Cause::NoStructuredAnswer, _, Some(token)) => {
+                (Cause::NoStructuredAnswer | Cause::Empty, _, Some(token)) => {
                     return Ok(Answer {
                         text: String::new(),
                         structured: None,

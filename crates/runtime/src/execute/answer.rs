@@ -26,7 +26,12 @@ pub fn review(
     context: &dyn Context,
 ) -> (Value, Review) {
     let mut review = Review::default();
-    let Some(shape) = shape else { return (json!({ "text": answer.text }), review) };
+    let Some(shape) = shape else {
+        review
+            .errors
+            .extend(answer.text.trim().is_empty().then(|| "the answer was empty".to_owned()));
+        return (json!({ "text": answer.text }), review);
+    };
     let Some(value) = &answer.structured else {
         review.errors.push("there was no structured answer".to_owned());
         return (json!({}), review);

@@ -35,6 +35,18 @@ impl<'a> Job<'a> {
         if answer.verdict == Verdict::Rejected {
             return Ok(given.failed(answer.rejection()).into());
         }
+        for file in &question.files {
+            let in_checkout = self.executor.manifest.layout.root.join(&file.path);
+            let modified = fs::metadata(&in_checkout)
+                .and_then(|file| file.modified())
+                .ok()
+                .and_then(|time| jiff::Timestamp::try_from(time).ok());
+            if modified > Some(self.executor.started)
+                && fs::read(in_checkout).is_ok_and(|now| Hash::of(now) != file.sha256)
+            {
+                self.notice(format!("{} has been edited in your checkout since the run began; the run goes on with the text that was approved", file.path));
+            }
+        }
         let mut done = Done::from(given);
         done.effects.frozen = question.files.iter().map(|file| file.path.clone()).collect();
         if question.files != originals {

@@ -9,7 +9,7 @@ use kapell_ops::runs::{
 };
 use kapell_ops::{Env, Error};
 use serde_json::{Value, json};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::progress::Progress;
 use super::{answer, words};
@@ -138,8 +138,6 @@ fn drive(run: Run, observer: &mut dyn FnMut(&Logged)) -> Result<Conclusion, Erro
             );
             let _ = signal_hook::flag::register(signal, flag.clone());
         }
-        // A limit on file size is then an error that can be explained, like a full disk.
-        let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
         flag
     });
     INTERRUPTED.store(false, Ordering::SeqCst);

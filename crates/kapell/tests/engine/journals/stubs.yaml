@@ -1,0 +1,2 @@
+ask: stored
+last: after
