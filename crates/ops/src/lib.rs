@@ -2,6 +2,7 @@
 //!
 //! Front ends build an [`Env`], call one function and show what it returns.
 
+pub mod changes;
 pub mod contracts;
 pub mod doctor;
 mod env;

@@ -29,7 +29,7 @@ impl Project {
 
     pub fn with_library(env: &Env, library: Library) -> Result<Self, Error> {
         let layout = layout(env)?;
-        let Settings { options, sandbox, programs, allow, copy, setup, warnings } =
+        let Settings { options, sandbox, programs, allow, read, copy, setup, warnings } =
             Settings::read(env, &layout.root)?;
         let folders = Folders {
             dir: env.dir.clone(),
@@ -45,6 +45,7 @@ impl Project {
             sandbox,
             programs,
             allow,
+            read,
             copy,
             setup,
             crash_at: env

@@ -22,6 +22,7 @@ struct File {
     setup: Option<String>,
     sandbox: Option<String>,
     allow: Vec<String>,
+    read: Vec<PathBuf>,
     backends: BTreeMap<String, BackendFile>,
 }
 
@@ -37,6 +38,7 @@ pub struct Settings {
     pub sandbox: Option<Confinement>,
     pub programs: BTreeMap<String, PathBuf>,
     pub allow: Vec<String>,
+    pub read: Vec<PathBuf>,
     pub copy: Vec<String>,
     pub setup: Option<String>,
     /// What was ignored, and why.
@@ -53,6 +55,7 @@ impl Settings {
         let widening = [
             ("sandbox", file.sandbox.take().is_some()),
             ("allow", !std::mem::take(&mut file.allow).is_empty()),
+            ("read", !std::mem::take(&mut file.read).is_empty()),
             ("backends", !std::mem::take(&mut file.backends).is_empty()),
         ];
         for (key, _) in widening.iter().filter(|(_, is_set)| *is_set) {
@@ -64,6 +67,17 @@ impl Settings {
         }
         settings.add(file, &projects.display().to_string())?;
         settings.add(from_environment(env)?, "the environment")?;
+        for path in &mut settings.read {
+            if let Ok(rest) = path.strip_prefix("~") {
+                *path = env.user_home.join(rest);
+            } else if path.is_relative() {
+                let (path, users) = (path.display(), users.display());
+                return Err(Error::usage(format!(
+                    "in {users}: `read` has the relative path {path}"
+                ))
+                .hint("start it with / or ~/"));
+            }
+        }
         Ok(settings)
     }
 
@@ -101,6 +115,7 @@ impl Settings {
         self.programs
             .extend(file.backends.into_iter().map(|(name, backend)| (name, backend.program)));
         self.allow.extend(file.allow);
+        self.read.extend(file.read);
         self.copy.extend(file.copy);
         self.setup = file.setup.or(self.setup.take());
         Ok(())

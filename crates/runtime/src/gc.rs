@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use crate::error::{Error, at};
+use crate::error::Error;
 use crate::folder::RunFolder;
 use crate::trees;
 
 /// The caller holds the run's lock.
 pub fn remove(home: &Path, folder: &RunFolder) -> Result<(), Error> {
     trees::forget_run(home, &folder.id)?;
-    std::fs::remove_dir_all(&folder.path).map_err(at(&folder.path))
+    Ok(trees::remove_folder(&folder.path)?)
 }

@@ -23,5 +23,6 @@ pub mod trees;
 mod workers;
 
 pub use error::Error;
+pub use execute::trial::{Streams, Trial, Tried};
 pub use machine::Machine;
 pub use run::{Begin, Needs, Resume, Run, open_trees};

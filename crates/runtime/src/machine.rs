@@ -8,6 +8,8 @@ use kapell_engine::unknown;
 use kapell_sandbox::{Confinement, Host, Network};
 
 use crate::library::Library;
+use crate::options::Options;
+use crate::trees;
 
 pub struct Machine {
     /// `KAPELL_HOME`.
@@ -22,6 +24,8 @@ pub struct Machine {
     pub programs: BTreeMap<String, PathBuf>,
     /// Addresses that every step may reach.
     pub allow: Vec<String>,
+    /// More files and folders that every step may read.
+    pub read: Vec<PathBuf>,
     /// More ignored folders to copy into worktrees.
     pub copy: Vec<String>,
     /// A script that prepares a new worktree.
@@ -46,6 +50,15 @@ impl Machine {
             state => Some((*name, state.is_err())),
         });
         states.min_by_key(|(_, is_unready)| *is_unready).map(|(name, _)| name)
+    }
+
+    pub fn tree_settings(&self, options: &Options) -> trees::Settings {
+        trees::Settings {
+            git_ref: options.git_ref.clone(),
+            copy: self.copy.clone(),
+            vars: self.host.vars.clone(),
+            ..Default::default()
+        }
     }
 
     /// What a step with this `network` may reach.

@@ -1,5 +1,6 @@
 //! The command line: arguments in, one operation, text out.
 
+mod changes;
 mod contracts;
 mod doctor;
 mod input;
@@ -43,6 +44,8 @@ enum Command {
     #[command(flatten)]
     Runs(runs::Command),
     #[command(flatten)]
+    Changes(changes::Command),
+    #[command(flatten)]
     Workflows(workflows::Command),
     /// Check git, the sandbox and each back end
     Doctor,
@@ -63,6 +66,7 @@ fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
         Command::Contracts(command) => command.run(&env, output),
         Command::Knowledge(command) => command.run(&env, output),
         Command::Runs(command) => command.run(&env, output),
+        Command::Changes(command) => command.run(&env, output),
         Command::Workflows(command) => command.run(&env, output),
         Command::Doctor => doctor::run(&env, output),
     }

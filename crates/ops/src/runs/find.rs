@@ -17,7 +17,7 @@ pub enum Wanted {
     Resumable,
     Asking,
     Unfinished,
-    Changed,
+    Unapplied,
 }
 
 /// The runs of this workspace, or of all, newest first.
@@ -65,7 +65,10 @@ fn unnamed(env: &Env, wanted: Wanted) -> Vec<RunFolder> {
         Wanted::Resumable => !matches!(status, RunStatus::Done | RunStatus::Cancelled),
         Wanted::Asking => !status.is_over() && !history(folder).questions.is_empty(),
         Wanted::Unfinished => !status.is_over(),
-        Wanted::Changed => !history(folder).heads().is_empty(),
+        Wanted::Unapplied => {
+            let heads = history(folder).heads();
+            !heads.is_empty() && !kapell_runtime::trees::is_applied(&folder.path, &heads)
+        }
     });
     let fitting: Vec<_> = fitting.map(|(folder, _)| folder.clone()).collect();
     // With none that fits, the latest is the one to say why not.

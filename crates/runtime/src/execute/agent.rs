@@ -13,7 +13,7 @@ use serde_json::json;
 use super::answer::{asked_for, bullets, review};
 use super::context::StepContext;
 use super::sessions::conversation_folder;
-use super::worktree::Site;
+use super::site::Site;
 use super::{Break, Done, Job};
 use crate::book::lock;
 use crate::catalog::Finder;
@@ -76,6 +76,9 @@ impl<'a> Job<'a> {
             .scope()?
             .map(|globs| self.lease(repo.as_deref(), true).map(|lease| Writing { lease, globs }))
             .transpose()?;
+        if let Some(writing) = &writing {
+            writing.lease.guard_dependencies()?;
+        }
         let view;
         let Site { dir, mut policy, env } = match &writing {
             Some(writing) => self.site(&writing.lease)?,

@@ -3,11 +3,11 @@
 use kapell_engine::core::Status;
 use kapell_engine::evaluate::Given;
 use kapell_engine::program::Run;
-use kapell_sandbox::{Launch, Network, Output, Policy};
+use kapell_sandbox::{Launch, Output, Policy};
 use serde_json::json;
 
-use super::worktree::Site;
-use super::{Break, Done, Job};
+use super::site::Site;
+use super::{Break, Done, Job, denial};
 use crate::journal::Entry;
 use crate::question::{Question, Topic, Verdict};
 
@@ -166,26 +166,14 @@ pub fn failure_of(output: &Output, policy: &Policy) -> Option<String> {
     for line in last.iter().rev() {
         failure.extend(['\n'].into_iter().chain(line.chars().take(LINE_LENGTH)));
     }
-    let mentions = |signs: &[&str]| {
-        last.iter().any(|line| signs.iter().any(|sign| line.to_lowercase().contains(sign)))
-    };
-    if !exit.denied.is_empty() {
-        failure.push_str(&format!("\nthe sandbox refused {}; list that under the step's `network`, or under `allow` in config.toml", listing(&exit.denied)));
-    } else if policy.network != Network::Open
-        && mentions(&[
-            "resolve host",
-            "name resolution",
-            "network is unreachable",
-            "enotfound",
-            "eai_again",
-        ])
-    {
-        failure.push_str("\nsteps have no network of their own; give this one `network`, or list the address under `allow` in config.toml");
+    let said = [&output.stdout, &output.stderr].map(|it| &it[it.len().saturating_sub(8 << 10)..]);
+    if let Some(denied) = denial::explain(exit, &String::from_utf8_lossy(&said.concat()), policy) {
+        failure.push_str(&format!("\n{denied}"));
     }
     Some(failure)
 }
 
-fn listing(names: &[String]) -> String {
+pub fn listing(names: &[String]) -> String {
     const MOST: usize = 8;
     match names.split_at_checked(MOST) {
         Some((first, rest)) if !rest.is_empty() => {

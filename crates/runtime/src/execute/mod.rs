@@ -5,8 +5,11 @@ mod answer;
 mod approve;
 mod command;
 mod context;
+mod denial;
 mod lanes;
 mod sessions;
+mod site;
+pub mod trial;
 mod worktree;
 
 use std::sync::atomic::{AtomicBool, Ordering};

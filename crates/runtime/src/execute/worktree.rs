@@ -2,19 +2,13 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use kapell_sandbox::{Launch, Network, Policy};
+use kapell_sandbox::Network;
 
 use super::command::{MOST_OUTPUT_BYTES, failure_of};
-use super::{Break, Job};
+use super::site::Site;
+use super::{Break, Executor, Job};
 use crate::book::lock;
 use crate::trees::{Heads, Lease, View};
-
-/// Where and how a step's processes start.
-pub struct Site {
-    pub dir: PathBuf,
-    pub policy: Policy,
-    pub env: Vec<(String, String)>,
-}
 
 impl<'a> Job<'a> {
     /// The globs of what the step keeps, if it keeps anything.
@@ -38,17 +32,8 @@ impl<'a> Job<'a> {
 
     fn set_up(&self, lease: &Lease<'_>) -> Result<(), Break> {
         let Some(script) = &self.executor.machine.setup else { return Ok(()) };
-        let Site { dir, policy, env } =
-            self.site_with(lease, self.executor.machine.network(Vec::new()));
-        let args = ["-e", "-c", script].map(str::to_owned).to_vec();
-        let launch = Launch {
-            program: "/bin/sh".to_owned(),
-            args,
-            cwd: dir,
-            env,
-            policy,
-            ..Launch::default()
-        };
+        let launch =
+            self.site_with(lease, self.executor.machine.network(Vec::new())).script(script);
         let output =
             self.executor.launcher.output(&launch, &[], MOST_OUTPUT_BYTES, &self.leash.cancel)?;
         match failure_of(&output, &launch.policy) {
@@ -63,40 +48,17 @@ impl<'a> Job<'a> {
     }
 
     fn site_with(&self, lease: &Lease<'_>, network: Network) -> Site {
-        let offline = lease.offline_env().iter().filter(|_| network == Network::Closed);
-        let env = offline
-            .map(|(name, value)| (name.to_string(), value.to_string()))
-            .chain(lease.env.iter().cloned())
-            .chain(self.own_env())
-            .collect();
-        Site {
-            dir: lease.dir.clone(),
-            policy: self.policy(&lease.read, &lease.write, network),
-            env,
-        }
+        let Executor { machine, trees, .. } = &**self.executor;
+        Site::writable(machine, trees, lease, network).with_env(self.own_env())
     }
 
     pub(super) fn read_only_site(&self, view: &View) -> Result<Site, Break> {
-        Ok(Site {
-            dir: view.dir.clone(),
-            policy: self.policy(&view.read, &[], self.network()?),
-            env: self.own_env().to_vec(),
-        })
+        let Executor { machine, trees, .. } = &**self.executor;
+        Ok(Site::read_only(machine, trees, view, self.network()?).with_env(self.own_env()))
     }
 
     fn network(&self) -> Result<Network, Break> {
         Ok(self.executor.machine.network(self.words(self.step.node.place.network.as_ref())?))
-    }
-
-    fn policy(&self, read: &[PathBuf], write: &[PathBuf], network: Network) -> Policy {
-        let hide = self
-            .executor
-            .trees
-            .hidden()
-            .into_iter()
-            .chain([self.executor.machine.home.clone()])
-            .collect();
-        Policy { read: read.to_vec(), write: write.to_vec(), hide, network }
     }
 
     pub(super) fn own_env(&self) -> [(String, String); 2] {

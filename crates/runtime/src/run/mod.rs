@@ -268,12 +268,7 @@ pub fn open_trees(
     manifest: &Manifest,
     options: &Options,
 ) -> Result<Trees, trees::Error> {
-    let settings = trees::Settings {
-        git_ref: options.git_ref.clone(),
-        copy: machine.copy.clone(),
-        vars: machine.host.vars.clone(),
-        ..Default::default()
-    };
+    let settings = machine.tree_settings(options);
     Trees::open(&machine.home, &folder.id, &folder.path, manifest.layout.clone(), settings)
 }
 

@@ -18,20 +18,12 @@ use super::layout::Source;
 use super::paths::{self, Rel};
 use super::stamps::{self, Stamp};
 use super::store::{Change, Store};
-use super::{Heads, Trees, git, merge};
+use super::{Files, Heads, Trees, git, merge};
 
 const RECORD: &str = "applied.json";
 
 /// In each source while it is written: new files, and the ones that they replace.
 pub const STAGING: &str = ".kapell-apply";
-
-/// The files that `apply` wrote, relative to the workspace. Empty if they were all as wanted.
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Applied {
-    pub added: Vec<String>,
-    pub modified: Vec<String>,
-    pub removed: Vec<String>,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -57,7 +49,8 @@ type Plan = std::result::Result<Vec<(Option<Stamp>, Change)>, Vec<Rel>>;
 
 impl Trees {
     /// Merges `heads` with the files as they are now, and writes the result as uncommitted changes.
-    pub fn apply(&self, heads: &Heads) -> Result<Applied> {
+    /// Gives the files that it wrote.
+    pub fn apply(&self, heads: &Heads) -> Result<Files> {
         let _alone = Lock::alone(&self.home.join("apply.lock"))?;
         let record = self.run_folder.join(RECORD);
         let earlier = disk::load(&record)?.map(|Record { heads }| heads).unwrap_or_default();
@@ -65,7 +58,7 @@ impl Trees {
         let start = Heads::default();
         for (index, source) in self.differing(&start, heads) {
             let pinned = self.pinned(index)?;
-            let wanted = heads.get(&source.key).unwrap_or(&pinned.pin.commit);
+            let [wanted] = pinned.commits(source, [heads]);
             let mut plan = self.plan(source, &pinned.store, &pinned.pin.commit, wanted)?;
             // The run went on after an earlier apply, so only what it did since is missing.
             if let Some(applied) = earlier.get(&source.key).filter(|_| plan.is_err()) {
@@ -80,16 +73,9 @@ impl Trees {
             return Err(Error::Conflict { paths: conflicts });
         }
 
-        let (mut applied, mut edits) = (Applied::default(), Vec::new());
+        let (mut applied, mut edits) = (Files::default(), Vec::new());
         let staged = plans.iter().try_for_each(|(source, pinned, changes)| {
-            for (_, Change { path, new, is_added }) in changes {
-                let list = match (new, is_added) {
-                    (None, _) => &mut applied.removed,
-                    (_, true) => &mut applied.added,
-                    (_, false) => &mut applied.modified,
-                };
-                list.extend(self.shown(source, std::slice::from_ref(path)));
-            }
+            changes.iter().for_each(|(_, change)| self.list(&mut applied, source, change));
             stage(&source.dir, &pinned.store, changes).map(|staged| edits.extend(staged))
         });
         let written = staged.and_then(|()| write(edits));

@@ -2,11 +2,25 @@
 
 use std::path::Path;
 
-use super::error::{Error, Result};
+use super::error::{At, Error, Result};
 use super::layout::Source;
 use super::paths::{self, Rel};
-use super::store::Store;
-use super::{Heads, Trees};
+use super::store::{self, Change, Store};
+use super::{Heads, Trees, disk};
+
+/// Changed files, relative to the workspace.
+#[derive(Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Files {
+    pub added: Vec<String>,
+    pub modified: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+impl Files {
+    pub fn count(&self) -> usize {
+        self.added.len() + self.modified.len() + self.removed.len()
+    }
+}
 
 /// The merged tree, or the paths in conflict.
 pub fn three_way(
@@ -34,8 +48,7 @@ impl Trees {
         let (mut merged, mut conflicts) = (ours.clone(), Vec::new());
         for (index, source) in self.differing(base, theirs) {
             let pinned = self.pinned(index)?;
-            let [base, ours, theirs] = [base, ours, theirs]
-                .map(|heads| heads.get(&source.key).unwrap_or(&pinned.pin.commit));
+            let [base, ours, theirs] = pinned.commits(source, [base, ours, theirs]);
             if ours == base || ours == theirs {
                 merged.set(&source.key, theirs);
                 continue;
@@ -58,21 +71,58 @@ impl Trees {
 
     /// A unified diff for people and prompts, with paths relative to the workspace.
     pub fn diff(&self, from: &Heads, to: &Heads) -> Result<String> {
-        Ok(paths::text(&self.unified(from, to, "--patch")?))
+        Ok(paths::text(&self.patch(from, to, false)?))
     }
 
-    /// The same, byte for byte and with binary files, as `git apply` takes it.
-    pub fn patch(&self, from: &Heads, to: &Heads) -> Result<Vec<u8>> {
-        self.unified(from, to, "--binary")
+    pub fn files(&self, from: &Heads, to: &Heads) -> Result<Files> {
+        let mut files = Files::default();
+        for (index, source) in self.differing(from, to) {
+            let pinned = self.pinned(index)?;
+            let [from, to] = pinned.commits(source, [from, to]);
+            pinned.store.changes(from, to)?.iter().for_each(|it| self.list(&mut files, source, it));
+        }
+        Ok(files)
     }
 
-    fn unified(&self, from: &Heads, to: &Heads, form: &str) -> Result<Vec<u8>> {
+    pub(super) fn list(&self, files: &mut Files, source: &Source, change: &Change) {
+        let list = match (&change.new, change.is_added) {
+            (None, _) => &mut files.removed,
+            (_, true) => &mut files.added,
+            (_, false) => &mut files.modified,
+        };
+        list.extend(self.shown(source, std::slice::from_ref(&change.path)));
+    }
+
+    /// The work that was refused or undone, oldest first: its name, and the heads before and after.
+    pub fn set_aside(&self) -> Result<Vec<(String, Heads, Heads)>> {
+        let mut found = Vec::new();
+        for source in &self.sources.all {
+            let Some(pinned) = self.load(&self.run_folder, source)? else { continue };
+            for entry in disk::entries(&store::run_refs(&pinned.store.dir, &self.run))? {
+                let (name, file) = (entry.file_name().display().to_string(), entry.path());
+                if name.starts_with("refused-") || name.starts_with("undone-") {
+                    let commit = std::fs::read_to_string(&file).at(&file)?;
+                    let at = |commit: String| Heads([(source.key.clone(), commit)].into());
+                    let (from, to) = (at(format!("{}^", commit.trim())), at(commit.trim().into()));
+                    found.push((
+                        entry.metadata().and_then(|it| it.modified()).ok(),
+                        (name, from, to),
+                    ));
+                }
+            }
+        }
+        found.sort_by_key(|(time, _)| *time);
+        Ok(found.into_iter().map(|(_, work)| work).collect())
+    }
+
+    /// The diff byte for byte. With `binary` it holds binary files too, as `git apply` takes them.
+    pub fn patch(&self, from: &Heads, to: &Heads, binary: bool) -> Result<Vec<u8>> {
+        let form = if binary { "--binary" } else { "--patch" };
         let mut diff = Vec::new();
         let root = &self.sources.workspace.dir;
         for (index, source) in self.differing(from, to) {
             let pinned = self.pinned(index)?;
-            let [from, to] =
-                [from, to].map(|heads| heads.get(&source.key).unwrap_or(&pinned.pin.commit));
+            let [from, to] = pinned.commits(source, [from, to]);
             let call = |way: &Path| {
                 let prefix = |flag: &[u8]| [flag, paths::bytes(&way.join(""))].concat();
                 (pinned.store.call(&["diff-tree", "-r", "--no-renames", form]))

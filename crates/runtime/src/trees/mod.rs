@@ -32,12 +32,13 @@ mod walk;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-pub use apply::{Applied, is_applied};
+pub use apply::is_applied;
 use disk::locked;
+pub use disk::remove as remove_folder;
 use error::Result;
 pub use error::{Error, Saved};
 pub use gc::{forget_run, sweep};
@@ -45,6 +46,7 @@ use git::Git;
 use layout::{Kind, Source, Sources};
 pub use layout::{Layout, Repo};
 pub use lease::Lease;
+pub use merge::Files;
 use origin::Origin;
 use snapshot::{Pin, Pinned};
 use store::Store;
@@ -120,6 +122,7 @@ pub struct Trees {
     /// By source.
     pins: Vec<Mutex<Option<Arc<Pinned>>>>,
     compiled: rules::Compiled,
+    hidden: OnceLock<Vec<PathBuf>>,
     /// The latest view of each set of sources.
     views: Mutex<HashMap<String, Arc<Mutex<Option<Arc<view::Copy>>>>>>,
     pool: Mutex<lanes::Pool>,
@@ -145,6 +148,7 @@ impl Trees {
             settings,
             sources,
             compiled: rules::Compiled::default(),
+            hidden: OnceLock::new(),
             views: Mutex::default(),
             pool: Mutex::default(),
         })
@@ -171,7 +175,11 @@ impl Trees {
     }
 
     /// The user's checkouts, which steps must not see.
-    pub fn hidden(&self) -> Vec<PathBuf> {
+    pub fn hidden(&self) -> &[PathBuf] {
+        self.hidden.get_or_init(|| self.checkouts())
+    }
+
+    fn checkouts(&self) -> Vec<PathBuf> {
         // Toolchains live in the home folder, so it is never hidden whole.
         let holds_home = |dir: &Path| self.user_home.as_ref().is_some_and(|it| it.starts_with(dir));
         let mut hidden = Vec::new();

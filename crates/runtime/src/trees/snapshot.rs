@@ -16,7 +16,7 @@ use super::rules::{self, Standing};
 use super::stamps::Stamp;
 use super::store::Store;
 use super::walk::{self, Walked};
-use super::{Trees, disk, neighbours};
+use super::{Heads, Trees, disk, neighbours};
 
 /// Starts the name of the ref that holds a run's snapshot. No step's label gives an underscore.
 pub const LABEL: &str = "_snapshot";
@@ -37,6 +37,16 @@ pub struct Pin {
 pub struct Pinned {
     pub pin: Pin,
     pub store: Store,
+}
+
+impl Pinned {
+    pub fn commits<'a, const N: usize>(
+        &'a self,
+        source: &Source,
+        at: [&'a Heads; N],
+    ) -> [&'a str; N] {
+        at.map(|heads| heads.get(&source.key).unwrap_or(&self.pin.commit))
+    }
 }
 
 pub fn take(trees: &Trees, source: &Source) -> Result<Pinned> {

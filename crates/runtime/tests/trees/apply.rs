@@ -1,6 +1,6 @@
 use std::os::unix::fs::MetadataExt;
 
-use kapell_runtime::trees::{Applied, Error, Heads, is_applied};
+use kapell_runtime::trees::{Error, Files, Heads, is_applied};
 
 use crate::place::{LINES, Place, contents, fingerprint, names};
 
@@ -21,7 +21,7 @@ fn changes_merge_with_what_the_user_did_meanwhile() {
     let git = fingerprint(&place.dir.join("api/.git"));
     assert!(!is_applied(&place.folder("r"), &heads));
 
-    let Applied { added, modified, removed } = trees.apply(&heads).unwrap();
+    let Files { added, modified, removed } = trees.apply(&heads).unwrap();
     assert_eq!(
         [added, modified, removed].map(|it| it.join(" ")),
         ["api/b", "api/main.txt web/main.txt", "compose.yml"]
@@ -31,7 +31,7 @@ fn changes_merge_with_what_the_user_did_meanwhile() {
     assert_eq!(names(&place.dir), ["api/b", "api/main.txt", "web/main.txt"]);
     assert_eq!(fingerprint(&place.dir.join("api/.git")), git);
     assert!(is_applied(&place.folder("r"), &heads));
-    assert_eq!(trees.apply(&heads).unwrap(), Applied::default());
+    assert_eq!(trees.apply(&heads).unwrap(), Files::default());
 
     let later =
         place.step(&trees, &heads, "sed 's/run/later/' web/main.txt > new; mv new web/main.txt");

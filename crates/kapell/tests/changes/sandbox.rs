@@ -1,0 +1,78 @@
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use kapell_testkit::{Ran, Scratch};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+use crate::{EDIT_BOTH, LINES, edit, two_repos};
+
+fn sandbox(scratch: &Scratch, flags: &[&str], script: &str) -> Ran {
+    scratch.kapell(&[&["sandbox", "--no-sandbox"], flags, &["--", "sh", "-c", script]].concat())
+}
+
+fn leaves_no_run(scratch: &Scratch) -> bool {
+    std::fs::read_dir(scratch.home.join("runs")).unwrap().next().is_none()
+}
+
+#[test]
+fn passes_the_streams_and_the_status_and_keeps_nothing() {
+    let scratch = two_repos();
+    let script = "cat; echo oops >&2; echo changed > api/main.txt; exit 7";
+    let ran = scratch.kapell_with_stdin(&["sandbox", "--no-sandbox", "sh", "-c", script], "in");
+    assert_eq!(
+        ran.exits(7).says("oops\n").says("api/main.txt changed in the copy only").stdout,
+        "in"
+    );
+    let json = sandbox(&scratch, &["--json"], script).exits(7).json();
+    assert_eq!((&json["stderr"], &json["undone"]), (&json!("oops\n"), &json!(["api/main.txt"])));
+    assert_eq!(scratch.read("api/main.txt"), LINES);
+    assert!(leaves_no_run(&scratch));
+}
+
+#[test]
+fn starts_where_the_user_stands_on_the_files_that_they_choose() {
+    let scratch = two_repos();
+    let id = edit(&scratch, EDIT_BOTH);
+    scratch.write("api/main.txt", "on disk\n");
+    let first = |flags: &[&str]| sandbox(&scratch, flags, "head -1 main.txt").exits(0).stdout;
+    assert_eq!(first(&["--repo", "api"]), "on disk\n");
+    assert_eq!(first(&["--repo", "api", "--ref", "main"]), "1\n");
+    assert_eq!(first(&["-C", "api", "--run", &id]), "run\n");
+    assert_eq!(sandbox(&scratch, &["-C", "web/src"], "ls").exits(0).stdout, "old.txt\n");
+}
+
+#[test]
+fn has_the_projects_setup_and_copied_files() {
+    let scratch = two_repos();
+    scratch.write("api/.gitignore", "built\nlocal.ini\n");
+    scratch.write("api/local.ini", "local\n");
+    scratch.write("kapell.toml", "copy = ['local.ini']\nsetup = 'cp api/local.ini api/built'\n");
+    assert_eq!(sandbox(&scratch, &[], "cat api/built").exits(0).stdout, "local\n");
+    scratch.write("kapell.toml", "setup = 'echo why; exit 3'\n");
+    assert_eq!(sandbox(&scratch, &[], "echo ran").exits(3).says("why").says("`setup`").stdout, "");
+}
+
+#[test]
+fn bad_input_is_named() {
+    let scratch = two_repos();
+    scratch.kapell(&["sandbox"]).exits(2);
+    sandbox(&scratch, &["--repo", "apo"], "true").exits(2).says("api, web");
+    sandbox(&scratch, &["--ref", "nowhere"], "true").exits(2).says("`nowhere` names no commit");
+    let missing =
+        scratch.kapell(&["sandbox", "--no-sandbox", "no-such-program"]).says("no-such-program");
+    assert_ne!(missing.code, Some(0));
+    assert!(leaves_no_run(&scratch));
+}
+
+#[test]
+fn an_interrupt_stops_the_command_and_removes_the_copy() {
+    let scratch = two_repos();
+    let mut command =
+        scratch.command(&["sandbox", "--no-sandbox", "sh", "-c", "echo up; sleep 600"]);
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert!(leaves_no_run(&scratch));
+}
