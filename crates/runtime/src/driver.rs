@@ -30,6 +30,8 @@ pub enum Rest {
     DiskFull,
 }
 
+type Returned = (Work, Ended);
+
 enum Alarm {
     Action(Weak<Leash>),
     Block(Key, Duration),
@@ -55,7 +57,7 @@ pub struct Driver<'a> {
     interrupted: Arc<AtomicBool>,
     observer: &'a mut dyn FnMut(&Logged),
     workers: Workers,
-    results: (Sender<(Work, Ended)>, Receiver<(Work, Ended)>),
+    results: (Sender<Returned>, Receiver<Returned>),
 }
 
 impl<'a> Driver<'a> {

@@ -239,7 +239,10 @@ impl<'a> Job<'a> {
                 answer => answer?,
             };
             turn.conversation.token = Some(answer.token.clone());
-            let (value, review) = review(&answer, shape, &self.executor.machine.library, context);
+            let (value, review) = review(&answer, shape, &self.executor.machine.library, context)
+                .map_err(|error| {
+                Break::Fail(format!("the answer could not be checked: {error}"))
+            })?;
             let mut faults = Vec::new();
             if let Some(Writing { lease, globs }) = writing.filter(|_| !trespassed) {
                 let trespass =

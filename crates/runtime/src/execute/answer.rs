@@ -4,7 +4,7 @@ use kapell_agents::Answer;
 use kapell_engine::shape::Shape;
 use serde_json::{Value, json};
 
-use crate::library::{Context, Library, Review};
+use crate::library::{CallError, Context, Library, Review};
 
 /// More faults than this do not help a model to mend them.
 const MOST_FAULTS: usize = 20;
@@ -24,33 +24,29 @@ pub fn review(
     shape: Option<&Shape>,
     library: &Library,
     context: &dyn Context,
-) -> (Value, Review) {
+) -> Result<(Value, Review), CallError> {
     let mut review = Review::default();
     let Some(shape) = shape else {
         review
             .errors
             .extend(answer.text.trim().is_empty().then(|| "the answer was empty".to_owned()));
-        return (json!({ "text": answer.text }), review);
+        return Ok((json!({ "text": answer.text }), review));
     };
     let Some(value) = &answer.structured else {
         review.errors.push("there was no structured answer".to_owned());
-        return (json!({}), review);
+        return Ok((json!({}), review));
     };
     let fit = shape.fit("answer", value);
     review.errors = fit.faults;
     if review.errors.is_empty() {
         for (name, part) in fit.named {
-            match library.types.get(name).map(|named| (named.review)(context, part.clone())) {
-                Some(Ok(Review { errors, doubts })) => {
-                    review.errors.extend(errors);
-                    review.doubts.extend(doubts);
-                }
-                // The agent cannot mend a review that could not be made.
-                Some(Err(_)) | None => {}
-            }
+            let Some(named) = library.types.get(name) else { continue };
+            let Review { errors, doubts } = (named.review)(context, part.clone())?;
+            review.errors.extend(errors);
+            review.doubts.extend(doubts);
         }
     }
-    (value.clone(), review)
+    Ok((value.clone(), review))
 }
 
 pub fn bullets(faults: &[String]) -> String {

@@ -59,7 +59,10 @@ impl Reader {
     pub(super) fn json(&self, hash: Hash) -> Result<String, Fault> {
         let mut json = None;
         if let Some(&seq) = self.values.get(&hash) {
-            self.database.scan(seq, seq, |_, row| Ok(json = Some(row.json)))?;
+            self.database.scan(seq, seq, |_, row| {
+                json = Some(row.json);
+                Ok(())
+            })?;
         }
         json.ok_or_else(|| Fault::Damaged(format!("the value {hash:.12} is missing")))
     }
