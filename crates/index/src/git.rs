@@ -1,5 +1,6 @@
 //! Reading a repository's history without trusting its configuration.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -51,7 +52,7 @@ pub fn git(dir: &Path) -> Command {
 }
 
 /// The output of `git log` for `paths` in the source's folder. `None` if git gave none.
-pub(crate) fn log(source: &GitSource, options: &[&str], paths: &[&str]) -> Option<String> {
+fn log(source: &GitSource, options: &[&str], paths: &[&str]) -> Option<String> {
     let mut command = git(&source.root);
     command.args(["log", "--no-merges", "--no-renames", "--no-ext-diff", "--no-notes", "-z"]);
     command.args(["--no-color", "--encoding=UTF-8"]).args(options);
@@ -72,6 +73,35 @@ pub(crate) fn recent_commits(source: &GitSource, files: &[&str], limit: usize) -
         Some(Commit { hash, date, time, subject: fields.next()? })
     };
     log.unwrap_or_default().split('\0').filter_map(commit).collect()
+}
+
+/// The files that the last `limit` commits changed, each with its commits' subjects, newest first.
+pub(crate) fn recent_changes(source: &GitSource, limit: usize) -> BTreeMap<String, Vec<String>> {
+    let mut changes = BTreeMap::<String, Vec<String>>::new();
+    let log = log_with_files(source, limit, "%s").unwrap_or_default();
+    for (subject, paths) in commits_with_files(&log) {
+        for path in
+            paths.iter().filter_map(|path| Path::new(path).strip_prefix(&source.prefix).ok())
+        {
+            changes.entry(path.to_string_lossy().into()).or_default().push(subject.to_owned());
+        }
+    }
+    changes
+}
+
+/// For [`commits_with_files`] to read.
+pub(crate) fn log_with_files(source: &GitSource, limit: usize, format: &str) -> Option<String> {
+    let (limit, format) = (format!("--max-count={limit}"), format!("--format=%x00%x00>{format}"));
+    log(source, &[&limit, "--name-only", &format], &[])
+}
+
+/// Each commit's formatted text, and its paths from the top of the repository.
+pub(crate) fn commits_with_files(log: &str) -> impl Iterator<Item = (&str, Vec<&str>)> {
+    log.split("\0\0").filter_map(|record| {
+        let mut fields = record.trim_matches('\0').split('\0');
+        let text = fields.next()?.strip_prefix('>')?;
+        Some((text, fields.map(|path| path.trim_start_matches('\n')).collect()))
+    })
 }
 
 /// A number that changes whenever the history does. For `HEAD` it starts no process.

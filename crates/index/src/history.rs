@@ -8,17 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::{self, Cache, Sections};
 use crate::postings::{self, Posting, Postings};
-use crate::{GitSource, Source, git, terms};
+use crate::{GitSource, Source, git, shorten, terms};
 
 const KIND: &str = "history";
 const HEAD: usize = 0;
 const TERMS: usize = 1;
+const SUBJECTS: usize = 2;
 
 const COMMITS_PER_SOURCE: usize = 2000;
 const MAX_COMMITS: usize = 10_000;
 /// A commit that changes more files is an import or a reformatting, and says nothing of any.
 const MAX_FILES: usize = 40;
 const MAX_MESSAGE_BYTES: usize = 2000;
+const SUBJECT_CHARS: usize = 80;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Change {
@@ -40,7 +42,7 @@ struct Head {
 /// The history of one git repository, read once for all the sources in it.
 pub(crate) struct History {
     head: Head,
-    sections: Sections<2>,
+    sections: Sections<3>,
     /// Each source's position, by its folder in the repository.
     sources: HashMap<String, usize>,
 }
@@ -94,23 +96,23 @@ impl History {
         })
     }
 
+    pub fn subject(&self, change: usize) -> &str {
+        let subject = self.sections.get(SUBJECTS).split(|byte| *byte == b'\n').nth(change);
+        subject.and_then(|subject| str::from_utf8(subject).ok()).unwrap_or_default()
+    }
+
     pub fn postings(&self) -> Postings<'_> {
         Postings::new(self.sections.get(TERMS))
     }
 }
 
-fn read(source: &GitSource, limit: usize, tip: u64) -> Option<(Head, Sections<2>)> {
-    let options = [&format!("--max-count={limit}"), "--name-only", "--format=%x00%x00%ct %B"];
-    let log = git::log(source, &options, &[])?;
+fn read(source: &GitSource, limit: usize, tip: u64) -> Option<(Head, Sections<3>)> {
+    let log = git::log_with_files(source, limit, "%ct %B")?;
     let mut head = Head { tip, paths: Vec::new(), changes: Vec::new() };
     let mut numbers = HashMap::<&str, u32>::default();
-    let mut all = Vec::new();
-    for record in log.split("\0\0") {
-        let mut fields = record.trim_matches('\0').split('\0');
-        let Some((time, message)) = fields.next().and_then(|text| text.split_once(' ')) else {
-            continue;
-        };
-        let paths: Vec<&str> = fields.map(|path| path.trim_start_matches('\n')).collect();
+    let (mut all, mut subjects) = (Vec::new(), String::new());
+    for (text, paths) in git::commits_with_files(&log) {
+        let (time, message) = text.split_once(' ').unwrap_or_default();
         if !(1..=MAX_FILES).contains(&paths.len()) {
             continue;
         }
@@ -125,8 +127,11 @@ fn read(source: &GitSource, limit: usize, tip: u64) -> Option<(Head, Sections<2>
             terms::count(&message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]);
         let document = head.changes.len() as u32;
         all.extend(counts.into_iter().map(|(term, count)| Posting { term, document, count }));
+        subjects += &shorten(message.lines().next().unwrap_or_default(), SUBJECT_CHARS);
+        subjects.push('\n');
         head.changes.push(Change { length, time: time.parse().unwrap_or(0), files });
     }
-    let sections = Sections::new([&cache::encode(&head), &postings::encode(all)]);
+    let sections =
+        Sections::new([&cache::encode(&head), &postings::encode(all), subjects.as_bytes()]);
     Some((head, sections))
 }

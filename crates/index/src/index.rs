@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -116,6 +117,23 @@ impl Index {
     pub fn recent_commits(&self, repo: &str, files: &[&str], limit: usize) -> Vec<Commit> {
         let source = self.position(repo).and_then(|at| self.sources[at].git.as_ref());
         source.map(|source| git::recent_commits(source, files, limit)).unwrap_or_default()
+    }
+
+    /// The indexed files that the last `limit` commits changed, each with the subjects of its
+    /// commits, newest first.
+    pub fn recent_changes(&self, repo: &str, limit: usize) -> BTreeMap<String, Vec<String>> {
+        let Some(at) = self.position(repo) else { return BTreeMap::new() };
+        let source = self.sources[at].git.as_ref();
+        let mut changes =
+            source.map(|source| git::recent_changes(source, limit)).unwrap_or_default();
+        changes.retain(|path, _| self.shards[at].position(path).is_some());
+        changes
+    }
+
+    /// The paths of a repository's code, without tests, settings and documents.
+    pub fn source_files(&self, repo: &str) -> impl Iterator<Item = &str> {
+        let files = self.position(repo).into_iter().flat_map(|at| self.shards[at].files());
+        files.filter(|file| file.role == Role::Source).map(|file| file.path.as_str())
     }
 
     pub(crate) fn position(&self, repo: &str) -> Option<usize> {

@@ -25,6 +25,8 @@ pub(crate) struct File {
     pub role: Role,
     /// In words.
     pub length: u32,
+    /// How many different terms it has.
+    pub variety: u32,
     /// A hash of the text.
     pub content: u64,
     stamp: Stamp,
@@ -189,11 +191,12 @@ fn read(
     let (counts, length) = match text.filter(|_| role != Role::Unread) {
         Some(text) => {
             let (mut counts, length) = terms::count(&text);
-            counts.extend(terms::terms(&path).into_iter().map(|term| (term.in_path(), 1)));
+            counts.extend(terms::count(&path).0.into_keys().map(|term| (term.in_path(), 1)));
             (counts, length)
         }
         None => (HashMap::default(), 0),
     };
+    let variety = counts.len() as u32;
     let counts = counts.into_iter().collect();
-    (File { path, role, length, content, stamp }, Origin::Parsed { counts, facts })
+    (File { path, role, length, variety, content, stamp }, Origin::Parsed { counts, facts })
 }

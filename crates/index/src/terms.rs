@@ -20,6 +20,11 @@ impl Term {
         Self(0).then(self)
     }
 
+    /// The term for a whole identifier, spelt exactly so.
+    pub fn exactly(identifier: &str) -> Self {
+        Self(1).then(Self::of(identifier.as_bytes()))
+    }
+
     fn of(bytes: &[u8]) -> Self {
         Self(xxh3_64(bytes) as u32)
     }
@@ -74,13 +79,30 @@ pub(crate) fn scan<'a>(text: &'a str, mut visit: impl FnMut(&'a str, Term)) {
     }
 }
 
+/// The words of a text or an identifier, without the commonest of English.
+pub fn words(text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    scan(text, |word, _| words.push(word));
+    words
+}
+
 pub(crate) fn terms(text: &str) -> Vec<Term> {
     let mut terms = Vec::new();
     scan(text, |_, term| terms.push(term));
     terms
 }
 
-/// How often each word and each pair of neighbours occurs, and the number of words.
+/// The names in `text` that join words, as `virus_free` and `addItem` do.
+pub(crate) fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    let joins = |pair: &[u8]| {
+        pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()
+            || pair[0].is_ascii_alphabetic() && pair[1] == b'_'
+    };
+    let names = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    names.filter(move |name| name.len() > 4 && name.as_bytes().windows(2).any(joins))
+}
+
+/// How often each word, pair of neighbours and identifier occurs, and the number of words.
 pub(crate) fn count(text: &str) -> (HashMap<Term, u32>, u32) {
     let mut counts = HashMap::with_capacity_and_hasher(text.len() / 24, Default::default());
     let (mut length, mut previous) = (0, None::<Term>);
@@ -91,12 +113,15 @@ pub(crate) fn count(text: &str) -> (HashMap<Term, u32>, u32) {
         }
         length += 1;
     });
+    for identifier in identifiers(text) {
+        *counts.entry(Term::exactly(identifier)).or_default() += 1;
+    }
     (counts, length)
 }
 
-fn term(word: &str) -> Option<Term> {
+pub(crate) fn term(word: &str) -> Option<Term> {
     let bytes = word.as_bytes();
-    if bytes[0].is_ascii_digit() {
+    if bytes.first()?.is_ascii_digit() {
         // Status and error codes, and ports.
         return (3..=5).contains(&bytes.len()).then(|| Term::of(bytes));
     }
@@ -153,8 +178,7 @@ mod tests {
 
     #[test]
     fn identifiers_split_into_words() {
-        let mut words = Vec::new();
-        scan("parseHTTPBody2 the_user-ID 401 Größe 订单", |word, _| words.push(word));
+        let words = words("parseHTTPBody2 the_user-ID 401 Größe 订单");
         assert_eq!(words, ["parse", "HTTP", "Body", "user", "ID", "401", "Größe", "订", "单"]);
     }
 

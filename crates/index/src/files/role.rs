@@ -79,6 +79,10 @@ pub fn is_secret(path: &str) -> bool {
             && folders.split('/').any(|folder| listed("secrets .secrets credentials", folder))
 }
 
+pub(crate) fn is_code(path: &str) -> bool {
+    listed(SOURCE_EXTENSIONS, parts(path).2)
+}
+
 pub(crate) fn is_env_file(path: &str) -> bool {
     let name = parts(path).1.to_ascii_lowercase();
     name.ends_with(".env")
