@@ -1,6 +1,7 @@
 //! The built-in jobs: their workflows, types and functions.
 
 mod files;
+pub mod graph;
 mod known;
 pub mod triage;
 
@@ -20,6 +21,7 @@ pub fn library(open: Open) -> Library {
     let mut library = Library::default();
     embed(&mut library, &WORKFLOWS);
     files::register(&mut library);
+    graph::register(&mut library, &known);
     triage::register(&mut library, &known);
     library
 }

@@ -3,11 +3,16 @@
 use std::ops::Range;
 use std::path::Path;
 
+use serde_json::Value;
+
+use crate::profile::unknown_field;
 use crate::{Error, Profile};
 
 pub(crate) struct Context {
     pub profile: Profile,
     pub prose: String,
+    /// The file as it is on disk.
+    pub text: String,
 }
 
 impl Context {
@@ -25,7 +30,15 @@ impl Context {
             let problem = message.split(" at line ").next().unwrap_or_default();
             broken(line, format!("{problem} (put quotes round an item that has {{, [, # or `: `)"))
         })?;
-        Ok(Self { profile: profile.unwrap_or_default(), prose: tidy(prose) })
+        Ok(Self { profile: profile.unwrap_or_default(), prose: tidy(prose), text: text.into() })
+    }
+
+    /// A field that means nothing to kapell, and so is probably misspelt.
+    pub fn unknown_field(&self) -> Option<String> {
+        let mut given: Value = serde_saphyr::from_str(&self.text[split(&self.text)?.0]).ok()?;
+        let elsewhere = ["name", "path", "fingerprint", "lastIndexed", "userEdited"];
+        given.as_object_mut()?.retain(|key, _| !elsewhere.contains(&key.as_str()));
+        unknown_field(&given, &Value::Object(self.profile.fields()))
     }
 }
 

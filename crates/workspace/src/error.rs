@@ -12,6 +12,16 @@ pub enum Error {
     Broken { path: PathBuf, line: Option<u64>, problem: String },
     #[error("{} is a link that leads out of the workspace", path.display())]
     Outside { path: PathBuf },
+    #[error("the registry is damaged: {0}")]
+    BrokenRegistry(Box<Self>),
+    #[error("{} was written by a newer kapell (version {version})", path.display())]
+    Newer { path: PathBuf, version: u64 },
+    #[error("{0}")]
+    BadEdit(String),
+    #[error("{name} has no context file yet")]
+    NoContext { name: String },
+    #[error("cannot clone {url}: {problem}")]
+    Clone { url: String, problem: String },
     #[error("this workspace has no registry yet")]
     NotInitialised,
     #[error("cannot use {}: {source}", path.display())]
@@ -29,6 +39,13 @@ impl Error {
             Self::UnknownRepo { known, .. } => format!("the repositories are {}", known.join(", ")),
             Self::Broken { .. } => "correct the file and run the command again".into(),
             Self::Outside { .. } => "replace the link with a real file or folder".into(),
+            Self::BrokenRegistry(_) => {
+                "run `kapell sync`, which keeps a copy and rebuilds it from the context files".into()
+            }
+            Self::Newer { .. } => "upgrade kapell".into(),
+            Self::BadEdit(_) => "write it like --add owns=refunds or --set owner.team=payments".into(),
+            Self::NoContext { .. } => "run `kapell init`".into(),
+            Self::Clone { .. } => "check the address in config.json, or clone it yourself".into(),
             Self::NotInitialised => "run `kapell init`".into(),
             Self::Io { .. } => "check that the path exists and that you may use it".into(),
         }

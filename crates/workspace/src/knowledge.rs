@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::context::{self, Context};
+use crate::ledger::Ledger;
+use crate::registry::Registry;
 use crate::{Error, Layout, Profile, Repo, Summary, Workspace, discover, folder};
 
 /// All of it is empty in a workspace that was never initialised.
@@ -22,8 +24,8 @@ pub struct Knowledge {
 impl Workspace {
     pub fn knowledge(&self, repo: &Repo) -> Result<Knowledge, Error> {
         let (profile, prose) = match self.context(&repo.name)? {
-            Some(Context { profile, prose }) => (profile, Some(prose)),
-            None => (Profile::default(), None),
+            Some(Context { profile, prose, .. }) => (profile, Some(prose)),
+            None => (self.registered_profile(&repo.name), None),
         };
         let notes = self.folder().read(&folder::notes(&repo.name))?;
         let notes =
@@ -36,15 +38,26 @@ impl Workspace {
         })
     }
 
-    /// What people wrote that bears on routing.
+    /// What people wrote that bears on routing. What `sync` filled in, the index knows already.
     pub fn hints(&self) -> Result<Vec<Hints>, Error> {
+        let ledger = Ledger::load(self.folder())?;
         let mut hints = Vec::new();
         for repo in &self.repos {
-            if let Some(context) = self.context(&repo.name)? {
-                hints.push(hints_of(&repo.name, context.profile));
+            let Some(Context { mut profile, .. }) = self.context(&repo.name)? else { continue };
+            let mut generated = ledger.of(&repo.name).generated;
+            for (list, generated) in profile.lists().into_iter().zip(generated.lists()) {
+                list.retain(|item| !generated.contains(item));
             }
+            hints.push(hints_of(&repo.name, profile));
         }
         Ok(hints)
+    }
+
+    fn registered_profile(&self, name: &str) -> Profile {
+        let registry = Registry::load(self.folder()).ok().flatten();
+        registry
+            .and_then(|registry| Some(registry.entry(name)?.profile.clone()))
+            .unwrap_or_default()
     }
 
     /// Why the owner of a ticket may not be among the candidates.

@@ -5,6 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 /// A record whose members are all optional, and left out when empty.
 macro_rules! record {
@@ -79,6 +80,85 @@ impl Default for Idempotent {
     fn default() -> Self {
         Self::Text(String::new())
     }
+}
+
+/// A profile by its field names, as the files spell them.
+pub(crate) type Fields = Map<String, Value>;
+
+impl Profile {
+    /// The lists that every registry entry has, and that the index can fill.
+    pub(crate) const LISTS: [&str; 8] = [
+        "languages",
+        "frameworks",
+        "owns",
+        "endpoints",
+        "emits",
+        "consumes",
+        "dependsOn",
+        "providesTo",
+    ];
+
+    /// In the order of [`Self::LISTS`].
+    pub(crate) fn lists(&mut self) -> [&mut Vec<String>; 8] {
+        [
+            &mut self.languages,
+            &mut self.frameworks,
+            &mut self.owns,
+            &mut self.endpoints,
+            &mut self.emits,
+            &mut self.consumes,
+            &mut self.depends_on,
+            &mut self.provides_to,
+        ]
+    }
+
+    /// Only those that are not empty.
+    pub(crate) fn fields(&self) -> Fields {
+        match serde_json::to_value(self) {
+            Ok(Value::Object(fields)) => fields,
+            _ => unreachable!("a profile is a record"),
+        }
+    }
+
+    /// This, and whatever only `other` has.
+    pub(crate) fn with_rest_of(&self, other: &Self) -> Self {
+        fn fill(own: &mut Value, other: Value) {
+            match (own, other) {
+                (Value::Array(own), Value::Array(other)) => own.extend(other),
+                (Value::Object(own), Value::Object(other)) => {
+                    for (key, value) in other {
+                        fill(own.entry(key).or_insert(Value::Null), value);
+                    }
+                }
+                (own @ Value::Null, other) => *own = other,
+                _ => {}
+            }
+        }
+        let mut all = Value::Object(self.fields());
+        fill(&mut all, Value::Object(other.fields()));
+        serde_json::from_value(all).expect("both are profiles")
+    }
+}
+
+/// The first field of `given` that holds something and is missing from `understood`.
+pub(crate) fn unknown_field(given: &Value, understood: &Value) -> Option<String> {
+    fn is_blank(value: &Value) -> bool {
+        match value {
+            Value::Null => true,
+            Value::String(text) => text.trim().is_empty(),
+            Value::Array(items) => items.iter().all(is_blank),
+            Value::Object(fields) => fields.values().all(is_blank),
+            Value::Bool(_) | Value::Number(_) => false,
+        }
+    }
+    let mut fields = given.as_object()?.iter().filter(|(_, value)| !is_blank(value));
+    fields.find_map(|(key, value)| match understood.get(key) {
+        Some(known) => unknown_field(value, known).map(|inner| format!("{key}.{inner}")),
+        None => Some(match unknown_field(value, &Value::Null) {
+            Some(inner) => format!("{key}.{inner}"),
+            None => key.clone(),
+        }),
+    })
 }
 
 /// `null`, `""` and a record of those are placeholders.

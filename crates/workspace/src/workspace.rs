@@ -62,13 +62,24 @@ impl Workspace {
 
     /// A repository by its name or its path, as a shell would complete it.
     pub fn repo(&self, name: &str) -> Result<&Repo, Error> {
+        self.find(name, self.all())
+    }
+
+    /// As [`Self::repo`], but never the shared files: they have no context or summary.
+    pub fn service(&self, name: &str) -> Result<&Repo, Error> {
+        self.find(name, self.repos.iter())
+    }
+
+    fn find<'a>(
+        &self,
+        name: &str,
+        among: impl Iterator<Item = &'a Repo>,
+    ) -> Result<&'a Repo, Error> {
         let path = name.trim_start_matches("./").trim_end_matches('/');
-        let named = self.all().find(|repo| repo.name == name);
-        named.or_else(|| self.all().find(|repo| repo.path == path)).ok_or_else(|| {
-            Error::UnknownRepo {
-                name: name.to_owned(),
-                known: self.repos.iter().map(|repo| repo.name.clone()).collect(),
-            }
+        let found = among.filter(|repo| repo.name == name || repo.path == path);
+        found.min_by_key(|repo| repo.name != name).ok_or_else(|| Error::UnknownRepo {
+            name: name.to_owned(),
+            known: self.repos.iter().map(|repo| repo.name.clone()).collect(),
         })
     }
 

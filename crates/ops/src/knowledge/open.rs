@@ -29,6 +29,10 @@ pub fn open_index_at(
     folder: impl Fn(&Repo) -> PathBuf,
     rev: Option<&str>,
 ) -> Result<Index, Error> {
+    if workspace.repos.is_empty() {
+        return Err(Error::usage("none of the repositories that config.json lists is on disk")
+            .hint("correct their paths, or clone them with `kapell init --clone`"));
+    }
     let mut sources = workspace.sources();
     for (source, repo) in sources.iter_mut().zip(workspace.all()) {
         source.dir = folder(repo);
@@ -46,7 +50,9 @@ pub fn open_index_at(
 impl From<kapell_workspace::Error> for Error {
     fn from(error: kapell_workspace::Error) -> Self {
         match error {
-            kapell_workspace::Error::Io { .. } => Self::failed(&error),
+            kapell_workspace::Error::Io { .. } | kapell_workspace::Error::Clone { .. } => {
+                Self::failed(&error)
+            }
             _ => Self::usage(&error),
         }
         .hint(error.hint())

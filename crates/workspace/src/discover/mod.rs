@@ -155,6 +155,7 @@ fn keep_registered_names(workspace: &mut Workspace) {
     let Ok(Some(Names { repos })) = workspace.folder().read_json(folder::REGISTRY) else { return };
     for Listed { name, path } in repos {
         let path = path.trim_start_matches("./").trim_end_matches('/');
+        let path = if path.is_empty() { "." } else { path };
         let free = config::is_name(&name) && workspace.all().all(|repo| repo.name != name);
         if let Some(repo) = workspace.repos.iter_mut().find(|repo| free && repo.path == path) {
             repo.name = name;

@@ -21,11 +21,7 @@ impl Route {
     pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
         let routing = knowledge::route(env, &input::text(&self.text)?)?;
         output.show(&routing, render)?;
-        if !output.json {
-            for warning in &routing.warnings {
-                output.note(&format!("warning: {warning}"));
-            }
-        }
+        super::warn(output, &routing.warnings);
         Ok(Exit::Done)
     }
 }
