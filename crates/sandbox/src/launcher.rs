@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::net::{Shutdown, TcpListener};
+use std::net::{Shutdown, SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -59,12 +59,13 @@ impl Launcher {
     pub fn spawn(&self, launch: &Launch, cancel: &Cancel) -> Result<Child, Error> {
         let shape = self.shape(launch);
         let rules = shape.proxied.then(|| Rules::new(launch, &self.host)).transpose()?;
-        let (keeper, listener) = match self.idle.take(&shape) {
-            Some(keeper) => (keeper, None),
-            None => self.start_keeper(shape)?,
+        let local_servers = rules.as_ref().map(Rules::local_servers).unwrap_or_default();
+        let (keeper, listeners) = match self.idle.take(&shape) {
+            Some(keeper) => (keeper, Vec::new()),
+            None => self.start_keeper(shape, local_servers)?,
         };
         let mut env = Vec::new();
-        let proxy = listener.zip(rules).map(|(listener, rules)| Proxy::start(listener, rules));
+        let proxy = rules.filter(|_| !listeners.is_empty()).map(|it| Proxy::start(listeners, it));
         let proxy = proxy.transpose()?;
         if let Some(proxy) = &proxy {
             env = proxy.variables(keeper.shape.confinement != Confinement::None);
@@ -118,7 +119,11 @@ impl Launcher {
         Shape { confinement, whole_environment: launch.host, proxied, policy, files }
     }
 
-    fn start_keeper(&self, shape: Shape) -> Result<(Keeper, Option<TcpListener>), Error> {
+    fn start_keeper(
+        &self,
+        shape: Shape,
+        local_servers: Vec<SocketAddr>,
+    ) -> Result<(Keeper, Vec<TcpListener>), Error> {
         let confined = shape.confinement != Confinement::None;
         let open_network = shape.policy.network == Network::Open;
         let mut view = View::default();
@@ -150,14 +155,16 @@ impl Launcher {
             false => protected::environment(&self.host, confined),
         };
         let (confinement, proxied) = (shape.confinement, shape.proxied);
-        let setup = Setup { confinement, view, open_network, proxied, env };
+        let setup = Setup { confinement, view, open_network, proxied, local_servers, env };
         let mut keeper = Keeper { socket: Arc::new(socket), process, shape };
         let lock: Vec<_> = self.lock.iter().map(File::as_fd).collect();
-        let ready = wire::send(&keeper.socket, &setup, &lock)
-            .and_then(|()| wire::receive::<()>(&keeper.socket));
+        let answer = |_| wire::receive::<()>(&keeper.socket).map(|((), files)| files);
+        let ready = wire::send(&keeper.socket, &setup, &lock).and_then(|()| {
+            (0..=setup.local_servers.len()).map(answer).collect::<io::Result<Vec<_>>>()
+        });
         let complaints = keeper.process.stderr.take();
         match ready {
-            Ok(((), mut files)) => Ok((keeper, files.pop().map(TcpListener::from))),
+            Ok(files) => Ok((keeper, files.into_iter().flatten().map(TcpListener::from).collect())),
             Err(error) => {
                 keeper.stop();
                 let mut said = String::new();

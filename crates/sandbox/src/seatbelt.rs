@@ -25,7 +25,7 @@ const OPEN_NETWORK: &str = r#"(allow network-outbound (remote ip "*:*"))
 "#;
 
 /// Of the rules that match, the last wins, and the view lists a folder before its contents.
-pub fn profile(view: &View, open_network: bool, proxy_port: Option<u16>) -> String {
+pub fn profile(view: &View, open_network: bool, local_ports: &[u16]) -> String {
     let mut text = BASE.to_owned();
     for (path, access) in view.changes() {
         let (allowed, denied) = match access {
@@ -41,7 +41,8 @@ pub fn profile(view: &View, open_network: bool, proxy_port: Option<u16>) -> Stri
     }
     if open_network {
         text += OPEN_NETWORK;
-    } else if let Some(port) = proxy_port {
+    }
+    for port in local_ports {
         text += &format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n");
     }
     text
@@ -67,7 +68,7 @@ mod tests {
             ("/usr/app", Access::Hidden),
             ("/usr", Access::Read),
         ];
-        let text = profile(&view(&rules), false, None);
+        let text = profile(&view(&rules), false, &[]);
         let at = |rule: &str| text.find(rule).expect(rule);
         let hidden = at(r#"(deny file-read* file-write* network-outbound (subpath "/usr/app"))"#);
         assert!(at(r#"file-map-executable (subpath "/usr"))"#) < hidden);
@@ -77,13 +78,13 @@ mod tests {
 
     #[test]
     fn a_path_cannot_add_a_rule() {
-        let text = profile(&view(&[(r#"/a\")) (allow default"#, Access::Write)]), false, None);
+        let text = profile(&view(&[(r#"/a\")) (allow default"#, Access::Write)]), false, &[]);
         assert!(text.ends_with("(subpath \"/a\\\\\\\")) (allow default\"))\n"), "{text}");
     }
 
     #[test]
     fn a_closed_network_opens_only_the_proxy() {
-        let text = profile(&View::default(), false, Some(4100));
+        let text = profile(&View::default(), false, &[4100]);
         assert_eq!(
             &text[BASE.len()..],
             "(allow network-outbound (remote tcp \"localhost:4100\"))\n"

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
+use std::net::SocketAddr;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -22,13 +23,16 @@ use crate::view::View;
 pub const KEEPER_ARGUMENT: &str = "--step-keeper";
 
 /// Sent once, with the lock to hold. The keeper answers with `()` and the proxy's listener, which
-/// it must make itself because it may be in another network namespace.
+/// it must make itself because it may be in another network namespace. For each local server it
+/// then sends `()` again, with a listener in its place if it is in such a namespace.
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
     pub confinement: Confinement,
     pub view: View,
     pub open_network: bool,
     pub proxied: bool,
+    /// The user's servers on this machine that steps may reach.
+    pub local_servers: Vec<SocketAddr>,
     pub env: BTreeMap<String, String>,
 }
 

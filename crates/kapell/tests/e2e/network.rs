@@ -85,7 +85,9 @@ fn the_proxy_serves_allowed_addresses_and_records_the_rest() {
         let (allowed, other) = (server(), server());
         cell.policy.network = Network::Allow(vec![allowed.url()]);
         for tunnel in ["", "--proxytunnel"] {
-            let call = |to: &Model| format!("curl -fsS {tunnel} -d {{}} {}/v1/messages", to.url());
+            let call = |to: &Model| {
+                format!("curl -fsS --noproxy '' {tunnel} -d {{}} {}/v1/messages", to.url())
+            };
             assert!(cell.allows(&call(&allowed)).contains("reached"));
             let exit = cell.run(&call(&other)).exit;
             assert_ne!(exit.code, 0);
@@ -93,8 +95,29 @@ fn the_proxy_serves_allowed_addresses_and_records_the_rest() {
         }
         assert!(other.requests().is_empty());
         assert!(allowed.requests().iter().all(|it| it.header("proxy-authorization").is_none()));
-        let without_secret = format!("curl -fsS -x \"${{http_proxy##*@}}\" {}", allowed.url());
+        let without_secret =
+            format!("curl -fsS --noproxy '' -x \"${{http_proxy##*@}}\" {}", allowed.url());
         assert!(String::from_utf8_lossy(&cell.run(&without_secret).stderr).contains("407"));
+    });
+}
+
+#[test]
+fn an_allowed_local_port_takes_any_protocol_and_opens_no_other() {
+    each(|mut cell| {
+        let (allowed, other) = (server(), server());
+        let beside = TcpListener::bind(("127.0.0.2", allowed.port())).unwrap();
+        cell.policy.network = Network::Allow(vec![format!("localhost:{}", allowed.port())]);
+        let direct = format!("curl -fsS -d {{}} {}/v1/messages", allowed.url());
+        assert!(cell.allows(&direct).contains("reached"));
+        let own = "import http.server as web, threading, urllib.request
+s = web.HTTPServer(('127.0.0.1', 0), web.SimpleHTTPRequestHandler)
+threading.Thread(target=s.handle_request, daemon=True).start()
+urllib.request.urlopen(f'http://localhost:{s.server_port}')";
+        assert!(python(&cell, own), "its own web server is still its own");
+        assert!(!python(&cell, &format!("create_connection(('127.0.0.1', {}))", other.port())));
+        assert!(!python(&cell, &format!("create_connection(('127.0.0.2', {}))", allowed.port())));
+        beside.set_nonblocking(true).unwrap();
+        assert_eq!(beside.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
     });
 }
 

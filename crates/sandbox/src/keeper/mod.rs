@@ -4,7 +4,7 @@ mod scratch;
 mod tree;
 
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -41,7 +41,8 @@ struct Keeper {
     signals: UnixStream,
     setup: Setup,
     scratch: Scratch,
-    proxy_port: Option<u16>,
+    /// The proxy and the allowed local servers.
+    reachable: Vec<SocketAddr>,
     #[cfg(target_os = "linux")]
     cell: Option<crate::linux::Cell>,
 }
@@ -65,10 +66,11 @@ fn serve() -> io::Result<()> {
     let listener =
         setup.proxied.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
     let proxy = listener.as_ref().map(TcpListener::local_addr).transpose()?;
+    let reachable: Vec<_> = proxy.iter().chain(&setup.local_servers).copied().collect();
     let mut keeper = Keeper {
         #[cfg(target_os = "linux")]
-        cell: crate::linux::prepare(&setup, proxy)?,
-        proxy_port: proxy.map(|address| address.port()),
+        cell: crate::linux::prepare(&setup, &reachable)?,
+        reachable,
         socket,
         signals,
         setup,
@@ -76,6 +78,12 @@ fn serve() -> io::Result<()> {
     };
     wire::send(&keeper.socket, &(), listener.as_ref().map(AsFd::as_fd).as_slice())?;
     drop(listener);
+    for server in &keeper.setup.local_servers {
+        // A port below 1024, or IPv6 where it is off, is left to the proxy.
+        let is_apart = keeper.setup.confinement == Confinement::Bubblewrap;
+        let stand_in = is_apart.then(|| TcpListener::bind(server).ok()).flatten();
+        wire::send(&keeper.socket, &(), stand_in.as_ref().map(AsFd::as_fd).as_slice())?;
+    }
     while keeper.run_step()? {}
     Ok(())
 }
@@ -131,7 +139,8 @@ impl Keeper {
         if self.setup.confinement == Confinement::Seatbelt {
             let Setup { view, open_network, .. } = &self.setup;
             command = Command::new(seatbelt::PROGRAM);
-            command.arg("-p").arg(seatbelt::profile(view, *open_network, self.proxy_port));
+            let ports: Vec<u16> = self.reachable.iter().map(SocketAddr::port).collect();
+            command.arg("-p").arg(seatbelt::profile(view, *open_network, &ports));
             command.arg(program);
         }
         command.args(start.args).current_dir(start.cwd).process_group(0);

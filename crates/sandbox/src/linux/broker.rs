@@ -29,8 +29,8 @@ pub enum Outcome {
 }
 
 impl Broker {
-    pub fn new(view: View, open_network: bool, proxy: Option<SocketAddr>) -> Self {
-        Self { view, servers: Servers::new(open_network, proxy) }
+    pub fn new(view: View, open_network: bool, reachable: &[SocketAddr]) -> Self {
+        Self { view, servers: Servers::new(open_network, reachable) }
     }
 
     pub fn forget_servers(&mut self) {

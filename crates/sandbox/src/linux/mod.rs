@@ -33,7 +33,7 @@ pub fn landlock_version() -> i64 {
     unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1u32) }
 }
 
-pub fn prepare(setup: &Setup, proxy: Option<SocketAddr>) -> io::Result<Option<Cell>> {
+pub fn prepare(setup: &Setup, reachable: &[SocketAddr]) -> io::Result<Option<Cell>> {
     set_child_subreaper(Some(getpid()))?;
     // Under another name, `killall -9 kapell` leaves the keepers to do their work.
     set_name(c"step-keeper")?;
@@ -54,7 +54,7 @@ pub fn prepare(setup: &Setup, proxy: Option<SocketAddr>) -> io::Result<Option<Ce
     // Root's steps, and what the keeper does for them, get no more than an owner's rights.
     let none = CapabilitySet::empty();
     set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
-    let broker = Broker::new(view, setup.open_network, proxy);
+    let broker = Broker::new(view, setup.open_network, reachable);
     Ok(Some(Cell {
         ruleset,
         filter: Filter::for_landlock(setup.open_network),

@@ -1,4 +1,4 @@
-//! The broker's rule for sockets: a step reaches the proxy and the servers that it started itself.
+//! The broker's rule for sockets: a step reaches the proxy, allowed local servers, and its own.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -15,19 +15,24 @@ use crate::view::View;
 
 pub struct Servers {
     open_network: bool,
-    proxy: Option<SocketAddr>,
+    reachable: Vec<SocketAddr>,
     /// The inode of each socket that the step has listened on.
     listeners: Vec<String>,
     abstract_names: Vec<Vec<u8>>,
 }
 
 impl Servers {
-    pub fn new(open_network: bool, proxy: Option<SocketAddr>) -> Self {
-        Self { open_network, proxy, listeners: Vec::new(), abstract_names: Vec::new() }
+    pub fn new(open_network: bool, reachable: &[SocketAddr]) -> Self {
+        Self {
+            open_network,
+            reachable: reachable.to_vec(),
+            listeners: Vec::new(),
+            abstract_names: Vec::new(),
+        }
     }
 
     pub fn forget(&mut self) {
-        *self = Self::new(self.open_network, self.proxy);
+        *self = Self::new(self.open_network, &self.reachable);
     }
 
     pub fn listen(&mut self, caller: &Caller, number: i32, backlog: i32) -> io::Result<Outcome> {
@@ -75,7 +80,7 @@ impl Servers {
         if !ip.is_loopback() && !ip.is_unspecified() {
             return Err(Errno::NETUNREACH);
         }
-        if self.proxy == Some((ip, port).into()) {
+        if self.reachable.contains(&(ip, port).into()) {
             return Ok(());
         }
         // The port is the step's own if every socket that listens on it is.

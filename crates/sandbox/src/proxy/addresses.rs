@@ -1,5 +1,6 @@
 //! Which addresses are allowed, and which go through the user's own proxy.
 
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use url::Url;
@@ -46,8 +47,20 @@ impl Allowed {
         named && if port.is_some() { asked == *port } else { matches!(asked, Some(80 | 443)) }
     }
 
-    pub fn is_loopback(&self) -> bool {
-        matches!(self, Self::Host { name, .. } if is_loopback(name))
+    /// Where it is, if it names a port of this machine.
+    pub fn local(&self) -> Vec<SocketAddr> {
+        let Self::Host { name, subdomains: false, port: Some(port) } = self else {
+            return Vec::new();
+        };
+        let ips: [(&str, IpAddr); 2] =
+            [("127.0.0.1", Ipv4Addr::LOCALHOST.into()), ("[::1]", Ipv6Addr::LOCALHOST.into())];
+        let named = ips.into_iter().filter(|(text, _)| name == "localhost" || name == text);
+        named.map(|(_, ip)| SocketAddr::new(ip, *port)).collect()
+    }
+
+    /// Whether it is on this machine, at a port where no stand-in may listen.
+    pub fn is_local_by_proxy(&self) -> bool {
+        matches!(self, Self::Host { name, port: None | Some(..1024), .. } if is_loopback(name))
     }
 }
 

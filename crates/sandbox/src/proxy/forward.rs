@@ -76,6 +76,17 @@ pub fn relay(
     })
 }
 
+/// Passes bytes both ways until the server has finished.
+pub fn splice(mut client: &TcpStream, mut server: &TcpStream) -> io::Result<()> {
+    server.set_nodelay(true)?;
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            io::copy(&mut client, &mut server).and(server.shutdown(Shutdown::Write))
+        });
+        io::copy(&mut server, &mut client).and(client.shutdown(Shutdown::Both))
+    })
+}
+
 /// Reads a proxy's answer to `CONNECT`, a byte at a time so as to take nothing of the tunnel.
 fn accepted(mut proxy: &TcpStream) -> io::Result<bool> {
     let (mut answer, mut byte) = (Vec::new(), [0]);

@@ -51,6 +51,12 @@ impl Rules {
         };
         Ok(Self { allowed, host: host.clone(), gateway: launch.gateway.clone() })
     }
+
+    /// The allowed servers on this machine. A step reaches them with any protocol over TCP, since
+    /// a database's client knows nothing of proxies.
+    pub fn local_servers(&self) -> Vec<SocketAddr> {
+        self.allowed.iter().flat_map(Allowed::local).collect()
+    }
 }
 
 /// Serves one step, until dropped.
@@ -69,24 +75,29 @@ struct State {
 }
 
 impl Proxy {
-    pub fn start(listener: TcpListener, rules: Rules) -> io::Result<Self> {
+    /// The first listener is the proxy's. Any others stand in for local servers, at their ports.
+    pub fn start(listeners: Vec<TcpListener>, rules: Rules) -> io::Result<Self> {
         let mut random = [0; 16];
         File::open("/dev/urandom")?.read_exact(&mut random)?;
         let secret = format!("{:032x}", u128::from_ne_bytes(random));
         let (address, denied, clients) =
-            (listener.local_addr()?, Mutex::default(), Mutex::default());
+            (listeners[0].local_addr()?, Mutex::default(), Mutex::default());
         let state = Arc::new(State { rules, address, secret, denied, clients });
         let (stopped, _stop) = io::pipe()?;
         let shared = Arc::clone(&state);
         thread::Builder::new().spawn(move || -> io::Result<()> {
             loop {
-                let mut watched =
-                    [PollFd::new(&stopped, PollFlags::IN), PollFd::new(&listener, PollFlags::IN)];
+                let mut watched = vec![PollFd::new(&stopped, PollFlags::IN)];
+                watched.extend(listeners.iter().map(|it| PollFd::new(it, PollFlags::IN)));
                 retry_on_intr(|| poll(&mut watched, None))?;
                 if !watched[0].revents().is_empty() {
                     return Ok(());
                 }
-                shared.admit(listener.accept()?.0)?;
+                for (listener, watch) in listeners.iter().zip(&watched[1..]) {
+                    if !watch.revents().is_empty() {
+                        shared.admit(listener.accept()?.0)?;
+                    }
+                }
             }
         })?;
         Ok(Self { state, _stop })
@@ -102,8 +113,8 @@ impl Proxy {
         if confined {
             let url = format!("http://kapell:{secret}@{address}");
             vars.extend(PROXY_VARIABLES.map(|name| (name.into(), url.clone())));
-            // Loopback is the step's own, unless it is allowed a server on the user's.
-            if !rules.allowed.iter().any(Allowed::is_loopback) {
+            // Loopback is the step's own, unless only the proxy leads to an allowed server there.
+            if !rules.allowed.iter().any(Allowed::is_local_by_proxy) {
                 vars.extend(
                     NO_PROXY_VARIABLES.map(|name| (name.into(), "localhost,127.0.0.1,::1".into())),
                 );
@@ -139,6 +150,12 @@ impl State {
 
     fn serve(&self, mut client: &TcpStream) -> io::Result<()> {
         client.set_nodelay(true)?;
+        let called = client.local_addr()?;
+        if called != self.address {
+            let mut servers = self.rules.local_servers();
+            servers.retain(|server| server.port() == called.port());
+            return forward::splice(client, &TcpStream::connect(&servers[..])?);
+        }
         let mut from = BufReader::new(client);
         let mut head = Head::read(&mut from)?;
         if head.header("transfer-encoding").is_some() {
