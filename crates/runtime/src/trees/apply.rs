@@ -211,6 +211,12 @@ fn write(mut edits: Vec<Edit>) -> Result<()> {
             return Err(error);
         }
     }
+    // Once the run counts as applied, `gc` may remove the only other copy.
+    let folders =
+        edits.iter().flat_map(|it| paths::parents(&it.path).map(|dir| paths::under(it.root, dir)));
+    for folder in folders.collect::<BTreeSet<_>>() {
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    }
     Ok(())
 }
 

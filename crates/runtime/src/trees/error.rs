@@ -5,7 +5,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("git is not on PATH; install git 2.38 or later")]
+    #[error("kapell needs git 2.38 or later on PATH; install it")]
     NoGit,
     #[error("the workspace has no repository named `{name}`; it has: {}", listed(known))]
     UnknownRepo { name: String, known: Vec<String> },

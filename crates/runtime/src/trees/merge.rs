@@ -8,6 +8,9 @@ use super::paths::{self, Rel};
 use super::store::{self, Change, Store};
 use super::{Heads, Trees, disk};
 
+/// The status of a git too old to know an option.
+const BAD_USAGE: i32 = 129;
+
 /// Changed files, relative to the workspace.
 #[derive(Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Files {
@@ -31,7 +34,10 @@ pub fn three_way(
     let base = store.commit(base, &[], "base")?;
     let (ours, theirs) = (store.commit(ours, &[&base], "a")?, store.commit(theirs, &[&base], "b")?);
     let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours, &theirs];
-    let output = store.call(&args).run_accepting(&[0, 1])?;
+    let output = store.call(&args).run_accepting(&[0, 1, BAD_USAGE])?;
+    if output.status.code() == Some(BAD_USAGE) {
+        return Err(Error::NoGit);
+    }
     let mut records = paths::records(&output.stdout);
     let tree = paths::text(records.next().unwrap_or_default());
     // Git moves a file that is in a folder's way to NAME~COMMIT.

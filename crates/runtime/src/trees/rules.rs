@@ -1,5 +1,6 @@
 //! Which untracked paths are no part of a source: ignored ones, tools' own folders, and secrets.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -18,6 +19,8 @@ pub struct Standing {
     pub excludes: String,
     /// Folders where the rules of those above stop, such as submodules.
     pub tops: Vec<String>,
+    /// Folders with a tool's name that the repository tracks all the same.
+    pub tracked: Vec<String>,
     /// What is copied into worktrees, and so is never a change.
     pub copied: Vec<String>,
 }
@@ -46,17 +49,16 @@ impl Compiled {
 /// The rules of the folder `root`, read as they are needed.
 pub struct Rules<'a> {
     root: &'a Path,
-    pub standing: &'a Standing,
+    pub standing: Cow<'a, Standing>,
     compiled: &'a Compiled,
     by_dir: HashMap<Rel, Option<Arc<Gitignore>>>,
     excludes: Option<Arc<Gitignore>>,
-    extra_tops: Vec<Rel>,
 }
 
 impl<'a> Rules<'a> {
     pub fn new(root: &'a Path, standing: &'a Standing, compiled: &'a Compiled) -> Self {
-        let extra_tops = Vec::new();
-        Self { root, standing, compiled, by_dir: HashMap::new(), excludes: None, extra_tops }
+        let standing = Cow::Borrowed(standing);
+        Self { root, standing, compiled, by_dir: HashMap::new(), excludes: None }
     }
 
     /// Uses `text` as the `.gitignore` of `dir`, whatever the disk holds.
@@ -65,16 +67,18 @@ impl<'a> Rules<'a> {
     }
 
     pub fn add_top(&mut self, dir: &[u8]) {
-        self.extra_tops.push(dir.to_vec());
+        self.standing.to_mut().tops.push(paths::text(dir));
     }
 
-    pub fn added_tops(&self) -> Vec<String> {
-        self.extra_tops.iter().map(|top| paths::text(top)).collect()
+    /// Leaves `dir` to the repository's own rules, even if it has the name of a tool's folder.
+    pub fn add_tracked(&mut self, dir: &[u8]) {
+        if belongs_to_a_tool(self.root, dir) {
+            self.standing.to_mut().tracked.push(paths::text(dir));
+        }
     }
 
     fn is_top(&self, dir: &[u8]) -> bool {
-        self.standing.tops.iter().any(|top| top.as_bytes() == dir)
-            || self.extra_tops.iter().any(|top| top == dir)
+        lists(&self.standing.tops, dir)
     }
 
     /// Whether a rule names `path` itself. The folders above it are the caller's concern.
@@ -82,8 +86,8 @@ impl<'a> Rules<'a> {
         if self.is_top(path) {
             return false;
         }
-        if self.standing.copied.iter().any(|copied| copied.as_bytes() == path)
-            || is_dir && belongs_to_a_tool(self.root, path)
+        if lists(&self.standing.copied, path)
+            || is_dir && belongs_to_a_tool(self.root, path) && !lists(&self.standing.tracked, path)
         {
             return true;
         }
@@ -121,7 +125,11 @@ impl<'a> Rules<'a> {
     }
 }
 
-/// Folders that are never source, even in a project that has no `.gitignore`.
+fn lists(list: &[String], path: &[u8]) -> bool {
+    list.iter().any(|listed| listed.as_bytes() == path)
+}
+
+/// Folders that are not source, even in a project that has no `.gitignore`.
 fn belongs_to_a_tool(root: &Path, path: &[u8]) -> bool {
     let (dir, name) = paths::split(path);
     let holds = |dir, file| root.join(paths::os(dir)).join(file).exists();

@@ -77,7 +77,7 @@ pub fn walk(trees: &Trees, source: &Source, origin: Option<&Origin>) -> Result<W
     }
     copied.sort();
     copied.dedup();
-    let standing = Standing { tops: rules.added_tops(), copied, ..standing.clone() };
+    let standing = Standing { copied, ..rules.standing.into_owned() };
     Ok(Walked { files, tracked, empty_dirs, standing })
 }
 
@@ -141,6 +141,9 @@ impl Walk<'_> {
 
     fn subfolder(&mut self, path: &[u8], in_ignored: bool, full: &Path) -> Result<()> {
         let is_submodule = self.submodules.contains(path);
+        if self.tracks_within(path) {
+            self.rules.add_tracked(path);
+        }
         let mut ignored = !is_submodule && (in_ignored || self.rules.names(path, true));
         if ignored && self.source.wanted.iter().any(|wanted| wanted == path) {
             self.rules.add_top(path);

@@ -123,3 +123,12 @@ fn many_commits_do_not_pile_up_packs() {
     assert!(files.iter().filter(|name| name.ends_with(".pack")).count() < 15, "{files:?}");
     assert_eq!(read(trees.view(None, &heads).unwrap().dir.join("a")), "\n".repeat(45));
 }
+
+#[test]
+fn a_tools_folder_is_source_where_the_repository_tracks_it() {
+    let place = Place::in_git(&[("action/node_modules/a.js", "1")]);
+    let trees = place.run("r");
+    let script = "mkdir node_modules; touch node_modules/b.js action/node_modules/b.js";
+    let heads = place.step(&trees, &Heads::default(), script);
+    assert_eq!(trees.files(&Heads::default(), &heads).unwrap().added, ["action/node_modules/b.js"]);
+}
