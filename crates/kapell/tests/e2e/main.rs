@@ -10,6 +10,7 @@ mod cell;
 mod claude;
 mod files;
 mod network;
+mod projects;
 mod support;
 #[path = "../guards/trees.rs"]
 mod trees;
