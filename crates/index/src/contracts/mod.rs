@@ -1,55 +1,41 @@
 //! Contracts: what each service provides and uses, and who depends on whom.
 //!
 //! [`extract`] reads one file into [`Facts`], which the index caches. [`link`] joins the facts of
-//! all repositories into a [`Map`].
+//! all repositories into a [`Map`], and [`compare`] finds what breaks between two versions of them.
 
+/// A regular expression that is compiled on first use.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::bytes::Regex> = std::sync::LazyLock::new(|| {
+            $crate::contracts::rules::compile($source).expect("a valid built-in pattern")
+        });
+        &*PATTERN
+    }};
+}
+
+mod code;
+mod compare;
+mod extract;
+mod facts;
+mod files;
+mod language;
+mod link;
 mod map;
+mod mentions;
+mod names;
 mod query;
+mod revision;
 mod route;
+mod rules;
+mod value;
 
-use std::path::PathBuf;
-
-use serde::{Deserialize, Serialize};
-
+pub use compare::{Break, Change, Comparison, compare};
+pub use extract::extract;
+pub use facts::{Facts, RepoFacts};
+pub use link::link;
 pub use map::{Contract, Edge, Evidence, Kind, Map, Repo, Shared, Side, Unmatched, Unparsed};
+pub use mentions::mention;
 pub use query::Usage;
+pub use revision::{facts_at, resolve};
 pub(crate) use route::Route;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {message}", path.display())]
-pub struct RuleError {
-    pub path: PathBuf,
-    pub message: String,
-}
-
-pub struct Rules(());
-
-impl Rules {
-    pub fn load(_folders: &[PathBuf]) -> Result<Self, RuleError> {
-        Ok(Self(()))
-    }
-
-    pub fn fingerprint(&self) -> &str {
-        "0"
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Facts {
-    language: Option<String>,
-}
-
-pub fn extract(_rules: &Rules, _path: &str, _text: &str) -> Facts {
-    Facts::default()
-}
-
-pub struct RepoFacts {
-    pub name: String,
-    /// Paths are relative to the repository, with `/` between folders.
-    pub files: Vec<(String, Facts)>,
-}
-
-pub fn link(repos: &[RepoFacts]) -> Map {
-    let repos = repos.iter().map(|repo| Repo { name: repo.name.clone(), ..Repo::default() });
-    Map { repos: repos.collect(), ..Map::default() }
-}
+pub use rules::{RuleError, Rules};

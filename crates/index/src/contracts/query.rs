@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::map::{Contract, Evidence, Kind, Map, Repo, Side};
-use super::route::Route;
+use super::route::{Route, split_url};
 
 /// A contract with everyone who provides and uses it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -123,10 +123,7 @@ impl<'a> Query<'a> {
         let route = all.iter().position(|word| word.starts_with('/') || word.contains("://"));
         let route = route.map(|at| {
             let method = at.checked_sub(1).map_or("", |before| all[before]);
-            let path = all[at]
-                .split_once("://")
-                .map_or(all[at], |(_, rest)| rest.find('/').map_or("/", |start| &rest[start..]));
-            Route::new(method, path)
+            Route::new(method, split_url(all[at]).1)
         });
         let kind = all.iter().find_map(|word| kind_named(word)).filter(|_| all.len() > 1);
         let words = all.into_iter().filter(|word| kind.is_none() || kind_named(word).is_none());

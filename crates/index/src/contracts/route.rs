@@ -54,6 +54,20 @@ impl Route {
         path_fit(&self.segments, &call.segments).map(|fit| fit * 2 + method)
     }
 
+    pub fn literals(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.segments.iter().filter_map(|segment| match segment {
+            Segment::Literal(text) => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The same route with its parameters unnamed: renaming one breaks nobody.
+    pub fn shape(&self) -> String {
+        let name = self.to_string();
+        String::from_utf8_lossy(&pattern!(r"\{[^}]*\}").replace_all(name.as_bytes(), b"{}"))
+            .to_lowercase()
+    }
+
     pub fn path(&self) -> String {
         let parts: Vec<&str> = self
             .segments
@@ -73,27 +87,50 @@ impl fmt::Display for Route {
     }
 }
 
+/// The host with its port, and the path. Without a scheme, all of it is the path.
+pub fn split_url(url: &str) -> (&str, &str) {
+    let Some((_, rest)) = url.split_once("://").filter(|(scheme, _)| !scheme.contains(['/', '?']))
+    else {
+        return ("", url);
+    };
+    let (host, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    (host.rsplit('@').next().unwrap_or(host), path)
+}
+
 fn path_fit(served: &[Segment], call: &[Segment]) -> Option<u32> {
     use Segment::{Literal, Parameter, Rest};
     let step = match (served.first(), call.first()) {
         (None, None) => return Some(1),
         (Some(Rest), _) => return Some(0),
+        (Some(Parameter(own)), None) if own.ends_with("?}") => return path_fit(&served[1..], call),
         (Some(Literal(own)), Some(Literal(called))) => {
             own.eq_ignore_ascii_case(called).then_some(6)
         }
-        (Some(Parameter(own)), Some(Parameter(called))) => match (suffix(own), suffix(called)) {
-            (own, called) if own == called => Some(4),
-            (own, called) => (own.is_empty() || called.is_empty()).then_some(2),
-        },
-        (Some(Parameter(own)), Some(Literal(called))) => called.ends_with(suffix(own)).then_some(2),
+        (Some(Parameter(own)), Some(Parameter(called))) if ends(own) == ends(called) => Some(4),
+        (Some(Parameter(own)), Some(Parameter(called))) => {
+            (covers(own, called) || covers(called, own)).then_some(2)
+        }
+        (Some(Parameter(own)), Some(Literal(called))) => covers(own, called).then_some(2),
+        // `items{query}` and `report.{format}` may turn out as these; a bare `{id}` is not a word.
+        (Some(Literal(own)), Some(Parameter(called))) => {
+            (ends(called) != ("", "") && covers(called, own)).then_some(5)
+        }
         _ => None,
     };
     Some(step? + path_fit(&served[1..], &call[1..])?)
 }
 
-/// What follows the last parameter of a segment.
-fn suffix(parameter: &str) -> &str {
-    parameter.rsplit('}').next().unwrap_or_default()
+/// The text of a segment before its first parameter and after its last.
+fn ends(parameter: &str) -> (&str, &str) {
+    (
+        parameter.split('{').next().unwrap_or_default(),
+        parameter.rsplit('}').next().unwrap_or_default(),
+    )
+}
+
+fn covers(parameter: &str, text: &str) -> bool {
+    let (start, end) = ends(parameter);
+    text.starts_with(start) && text.ends_with(end)
 }
 
 /// No real path is this deep, and matching recurses once for each segment.
@@ -101,14 +138,20 @@ const MAX_SEGMENTS: usize = 64;
 
 fn segments(path: &str) -> Vec<Segment> {
     let path = respell(path);
-    let parts = path.split('/').filter(|part| !part.is_empty()).take(MAX_SEGMENTS);
-    parts
-        .map(|part| match part {
-            "*" | "**" | "{**}" => Segment::Rest,
-            _ if part.contains('{') => Segment::Parameter(part.to_owned()),
-            _ => Segment::Literal(part.to_owned()),
-        })
-        .collect()
+    let mut segments = Vec::new();
+    for part in path.split('/').take(MAX_SEGMENTS) {
+        match part {
+            "" | "." => {}
+            ".." => drop(segments.pop()),
+            "*" | "**" | "{**}" => segments.push(Segment::Rest),
+            _ if part.contains('{') => segments.push(Segment::Parameter(part.to_owned())),
+            _ => match part.strip_suffix('*') {
+                Some(start) => segments.extend([Segment::Literal(start.to_owned()), Segment::Rest]),
+                None => segments.push(Segment::Literal(part.to_owned())),
+            },
+        }
+    }
+    segments
 }
 
 /// Writes `:id`, `<int:id>`, `{id:[0-9]+}`, `(?P<id>\d+)`, `[id]` and `%s` as `{id}` or `{}`, and
@@ -128,11 +171,12 @@ fn respell(path: &str) -> String {
             ':' | '*' if starts_segment && word_length(&rest[1..]) > 0 => {
                 let mut length = 1 + word_length(&rest[1..]);
                 let name = if first == '*' { "**" } else { &rest[1..length] };
-                out.push_str(&format!("{{{name}}}"));
                 if rest[length..].starts_with('(') {
                     length += group_length(&rest[length..]);
                 }
-                length + usize::from(rest[length..].starts_with('?'))
+                let optional = if matches!(&rest[length..], "?" | "?/") { "?" } else { "" };
+                out.push_str(&format!("{{{name}{optional}}}"));
+                length + optional.len()
             }
             '%' if rest[1..].starts_with(['s', 'd', 'v']) => {
                 out.push_str("{}");
@@ -185,5 +229,6 @@ fn parameter(group: &str) -> String {
         b'(' => inner.split_once('<').map_or("", |(_, name)| name),
         _ => inner,
     };
-    format!("{{{}}}", &name[..word_length(name)])
+    let optional = if inner.ends_with('?') { "?" } else { "" };
+    format!("{{{}{optional}}}", &name[..word_length(name)])
 }

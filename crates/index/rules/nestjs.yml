@@ -1,0 +1,28 @@
+languages: [javascript]
+frameworks:
+  NestJS: ['@nestjs/core', '@nestjs/common']
+when: ['@nestjs', Controller]
+rules:
+  - { gives: route, annotation: 'Get|Post|Put|Patch|Delete|Head|Options|All', name: "0|''", method: $name, base: '^Controller.path|^Controller.0|^JsonController.0' }
+  - { gives: prefix, call: setGlobalPrefix, name: '0' }
+  - { gives: receive, annotation: 'EventPattern|Processor', name: '0' }
+  - { gives: handle, annotation: MessagePattern, name: 'cmd|0' }
+  - { gives: receive, annotation: RabbitSubscribe, name: 'routingKey|exchange' }
+  - { gives: send, call: 'emit|send', receiver: 'Client(Proxy|Kafka|RMQ)', name: 'cmd|0' }
+  - { gives: rpc-server, annotation: 'GrpcMethod|GrpcStreamMethod', name: '0' }
+  - { gives: rpc-client, call: getService, name: '0' }
+examples:
+  - file: users.controller.ts
+    code: |
+      @Controller('users')
+      export class Users {
+        constructor(private readonly bus: ClientProxy) {}
+        @Get(':id')
+        one(@Param('id') id: string) {}
+        @Post()
+        create(@Res() res) { this.bus.emit('user.created', {}); res.send('OK'); }
+        @EventPattern('order.paid')
+        paid() {}
+      }
+      app.setGlobalPrefix('api');
+    finds: ['route GET /api/users/{id}', 'route POST /api/users', 'send user.created', 'receive order.paid']

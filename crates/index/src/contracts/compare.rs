@@ -1,0 +1,341 @@
+//! Finds what another service still uses and a change has taken away.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::facts::{Proto, ProtoField, RepoFacts, Rpc};
+use super::link::link_remembering;
+use super::map::{Contract, Evidence, Kind, Map, Side, Unparsed};
+use super::route::Route;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Comparison {
+    /// Contracts that have gone or changed while another service uses them.
+    pub breaking: Vec<Break>,
+    /// Contracts that have gone or changed, with no use left that could be found.
+    pub removed: Vec<Change>,
+    pub added: Vec<Change>,
+    /// Files of either version that could not be read in full.
+    pub unparsed: Vec<Unparsed>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    pub kind: Kind,
+    pub contract: String,
+    /// `removed`, `added`, or what is different now.
+    pub change: String,
+    /// Where it is, or where it was in the old version if it has gone.
+    pub at: Evidence,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Break {
+    #[serde(flatten)]
+    pub change: Change,
+    /// Lines of the new version that still rely on it.
+    pub consumers: Vec<Evidence>,
+}
+
+type Breaks = BTreeMap<Change, BTreeSet<Evidence>>;
+
+/// `mentions(call, field)` finds a line that names a proto field in the repository that makes `call`.
+pub fn compare(
+    before: &[RepoFacts],
+    after: &[RepoFacts],
+    mentions: impl Fn(&Evidence, &str) -> Option<Evidence>,
+) -> Comparison {
+    let former: Vec<&Rpc> = protos(before).flat_map(|(_, _, proto)| &proto.rpcs).collect();
+    let (old, new) = (link_remembering(before, &[]), link_remembering(after, &former));
+    let mut changes: Breaks =
+        only_in(&old, &new, "removed").map(|change| (change, BTreeSet::new())).collect();
+    lost_links(&old, &new, &mut changes);
+    lost_handlers(&old, &new, &mut changes);
+    lost_shared(&new, &mut changes);
+    changed_protos(before, after, &new, &mentions, &mut changes);
+
+    let mut comparison =
+        Comparison { added: only_in(&new, &old, "added").collect(), ..Comparison::default() };
+    for (change, consumers) in changes {
+        if consumers.is_empty() {
+            comparison.removed.push(change);
+        } else {
+            comparison.breaking.push(Break { change, consumers: consumers.into_iter().collect() });
+        }
+    }
+    let unparsed: BTreeMap<_, _> = old
+        .unparsed
+        .iter()
+        .chain(&new.unparsed)
+        .map(|file| ((&file.repo, &file.path), file))
+        .collect();
+    comparison.unparsed = unparsed.into_values().cloned().collect();
+    comparison
+}
+
+/// What makes two contracts the same to a consumer.
+fn identity(kind: Kind, name: &str) -> (Kind, String) {
+    (kind, if kind == Kind::Http { Route::named(name).shape() } else { name.to_owned() })
+}
+
+fn evidence(side: Side, repo: &str, contract: &Contract) -> Evidence {
+    Evidence { side, repo: repo.to_owned(), path: contract.path.clone(), line: contract.line }
+}
+
+fn provided(map: &Map) -> HashSet<(&str, (Kind, String))> {
+    let all = map
+        .repos
+        .iter()
+        .flat_map(|repo| repo.provides.iter().map(move |contract| (repo, contract)));
+    all.map(|(repo, contract)| (repo.name.as_str(), identity(contract.kind, &contract.name)))
+        .collect()
+}
+
+/// What `map` provides and `other` does not, each once.
+fn only_in<'a>(map: &'a Map, other: &'a Map, change: &'a str) -> impl Iterator<Item = Change> {
+    let mut known = provided(other);
+    let all = map
+        .repos
+        .iter()
+        .flat_map(|repo| repo.provides.iter().map(move |contract| (repo, contract)));
+    all.filter(move |(repo, contract)| {
+        known.insert((&repo.name, identity(contract.kind, &contract.name)))
+    })
+    .map(move |(repo, contract)| Change {
+        kind: contract.kind,
+        contract: contract.name.clone(),
+        change: change.to_owned(),
+        at: evidence(Side::Provider, &repo.name, contract),
+    })
+}
+
+/// Uses that reached a contract which has gone, and now reach nothing that takes its place.
+fn lost_links(old: &Map, new: &Map, changes: &mut Breaks) {
+    let was_provided = provided(old);
+    let mut reached: HashMap<&Evidence, Vec<_>> = HashMap::new();
+    for edge in new.edges.iter().filter(|edge| edge.contract != "*") {
+        edge.evidence.iter().for_each(|at| reached.entry(at).or_default().push(edge));
+    }
+    for (change, consumers) in changes {
+        let gone = identity(change.kind, &change.contract);
+        let edges = old.edges.iter().filter(|edge| {
+            edge.to == change.at.repo && identity(edge.kind, &edge.contract) == gone
+        });
+        for at in edges.flat_map(|edge| &edge.evidence).filter(|at| at.side == Side::Consumer) {
+            let (Some(then), Some(now)) = (old.repo(&at.repo), new.repo(&at.repo)) else {
+                continue;
+            };
+            let on_line = then.uses.iter().filter(|used| {
+                used.kind == change.kind && evidence(Side::Consumer, &at.repo, used) == *at
+            });
+            let names: Vec<_> = on_line.map(|used| identity(used.kind, &used.name)).collect();
+            for used in now.uses.iter().filter(|used| {
+                used.kind == change.kind && names.contains(&identity(used.kind, &used.name))
+            }) {
+                let at = evidence(Side::Consumer, &at.repo, used);
+                let is_served = reached.get(&at).into_iter().flatten().any(|edge| {
+                    let own = identity(edge.kind, &edge.contract);
+                    // `/users/me` falling through to the older `/users/{id}` is still a break.
+                    let is_successor = || {
+                        !was_provided.contains(&(edge.to.as_str(), own.clone()))
+                            && Route::named(&edge.contract)
+                                .fit(&Route::named(&change.contract))
+                                .is_some()
+                    };
+                    own == gone || edge.kind == Kind::Http && is_successor()
+                });
+                if !is_served {
+                    consumers.insert(at);
+                }
+            }
+        }
+    }
+}
+
+/// Tasks that are still sent and have lost their handler, and receivers moved to a silent topic.
+fn lost_handlers(old: &Map, new: &Map, changes: &mut Breaks) {
+    for orphan in new.unmatched.iter().filter(|orphan| orphan.kind == Kind::Event) {
+        let sent = old.edges.iter().filter(|edge| {
+            edge.kind == Kind::Event && edge.to == orphan.repo && edge.contract == orphan.contract
+        });
+        for handler in
+            sent.filter_map(|edge| edge.evidence.iter().find(|at| at.side == Side::Consumer))
+        {
+            let change = Change {
+                kind: Kind::Event,
+                contract: orphan.contract.clone(),
+                change: "no longer handled".to_owned(),
+                at: Evidence { side: Side::Provider, ..handler.clone() },
+            };
+            let sender = Evidence {
+                side: Side::Consumer,
+                repo: orphan.repo.clone(),
+                path: orphan.path.clone(),
+                line: orphan.line,
+            };
+            changes.entry(change).or_default().insert(sender);
+        }
+    }
+}
+
+/// Claims that nobody issues any more, and another service reads.
+fn lost_shared(new: &Map, changes: &mut Breaks) {
+    for (change, consumers) in changes.iter_mut().filter(|(change, _)| change.kind == Kind::Claim) {
+        let is_it =
+            |contract: &&Contract| contract.kind == change.kind && contract.name == change.contract;
+        if new.repos.iter().any(|repo| repo.provides.iter().any(|contract| is_it(&contract))) {
+            continue;
+        }
+        for repo in new.repos.iter().filter(|repo| repo.name != change.at.repo) {
+            consumers.extend(
+                repo.uses
+                    .iter()
+                    .filter(is_it)
+                    .map(|used| evidence(Side::Consumer, &repo.name, used)),
+            );
+        }
+    }
+}
+
+fn protos(repos: &[RepoFacts]) -> impl Iterator<Item = (&str, &str, &Proto)> {
+    repos.iter().flat_map(|repo| {
+        repo.files.iter().filter_map(|(path, facts)| {
+            Some((repo.name.as_str(), path.as_str(), facts.proto.as_deref()?))
+        })
+    })
+}
+
+fn changed_protos(
+    before: &[RepoFacts],
+    after: &[RepoFacts],
+    map: &Map,
+    mentions: &impl Fn(&Evidence, &str) -> Option<Evidence>,
+    changes: &mut Breaks,
+) {
+    for repo in before {
+        let Some(now) = after.iter().find(|now| now.name == repo.name) else { continue };
+        let [old, new] =
+            [repo, now].map(|version| protos(std::slice::from_ref(version)).collect::<Vec<_>>());
+        if old == new {
+            continue;
+        }
+        let at = |path: &str, line| Evidence {
+            side: Side::Provider,
+            repo: repo.name.clone(),
+            path: path.to_owned(),
+            line,
+        };
+        // A file may have moved, so messages are found by name, in the same file if it is still there.
+        let new_fields = |path: &str, message: &str| -> Vec<&ProtoField> {
+            let has_it = |proto: &Proto| proto.fields.iter().any(|field| field.message == message);
+            let file = new
+                .iter()
+                .filter(|(_, _, proto)| has_it(proto))
+                .min_by_key(|(_, own, _)| *own != path);
+            file.iter()
+                .flat_map(|(_, _, proto)| &proto.fields)
+                .filter(|field| field.message == message)
+                .collect()
+        };
+        let fields: Vec<(&str, &ProtoField)> = old
+            .iter()
+            .flat_map(|(_, path, proto)| proto.fields.iter().map(move |field| (*path, field)))
+            .collect();
+        let changed: Vec<_> = fields
+            .iter()
+            .filter_map(|&(path, field)| {
+                Some((path, field, difference(field, &new_fields(path, &field.message))?))
+            })
+            .collect();
+        let field_change = |(path, field, what): &(&str, &ProtoField, String)| Change {
+            kind: Kind::Grpc,
+            contract: format!("{}.{}", field.message, field.name),
+            change: what.clone(),
+            at: at(path, field.line),
+        };
+        for each in &changed {
+            changes.entry(field_change(each)).or_default();
+        }
+
+        for (path, rpc) in
+            old.iter().flat_map(|(_, path, proto)| proto.rpcs.iter().map(move |rpc| (*path, rpc)))
+        {
+            let contract = format!("{}/{}", rpc.service, rpc.name);
+            let calls = calls_bound_by(map, &repo.name, &contract);
+            let mut same = new
+                .iter()
+                .flat_map(|(_, _, proto)| &proto.rpcs)
+                .filter(|own| (&own.service, &own.name) == (&rpc.service, &rpc.name));
+            let what = match same.clone().find(|own| own.package == rpc.package).or(same.next()) {
+                Some(own) if own.package != rpc.package => {
+                    Some(format!("moved from package {} to {}", rpc.package, own.package))
+                }
+                Some(own) if own.messages != rpc.messages => Some(format!(
+                    "was ({}), is now ({})",
+                    rpc.messages.join(" -> "),
+                    own.messages.join(" -> ")
+                )),
+                Some(_) => None,
+                // The server's own copy still has it, or its loss would have been seen already.
+                None => (!calls.is_empty()).then(|| "removed".to_owned()),
+            };
+            if let Some(change) = what {
+                let change = Change { kind: Kind::Grpc, contract, change, at: at(path, rpc.line) };
+                changes.entry(change).or_default().extend(calls.iter().copied().cloned());
+            }
+            let messages = reachable(rpc, &fields);
+            for each @ (_, field, _) in
+                changed.iter().filter(|(_, field, _)| messages.contains(field.message.as_str()))
+            {
+                let users = calls.iter().filter_map(|call| mentions(call, &field.name));
+                changes.entry(field_change(each)).or_default().extend(users);
+            }
+        }
+    }
+}
+
+/// The calls that a `.proto` file in `holder` speaks for: it is the server's, or everyone's.
+fn calls_bound_by<'m>(map: &'m Map, holder: &str, contract: &str) -> Vec<&'m Evidence> {
+    let is_common = map.repo(holder).is_some_and(|repo| {
+        repo.provides.iter().chain(&repo.uses).all(|own| own.kind != Kind::Grpc)
+    });
+    let edges =
+        map.edges.iter().filter(|edge| edge.kind == Kind::Grpc && edge.contract == contract);
+    let edges = edges.filter(|edge| is_common || edge.to == holder);
+    edges.flat_map(|edge| &edge.evidence).filter(|at| at.side == Side::Consumer).collect()
+}
+
+fn difference(field: &ProtoField, now: &[&ProtoField]) -> Option<String> {
+    let by_name = now.iter().find(|own| own.name == field.name);
+    Some(match (by_name, now.iter().find(|own| own.number == field.number)) {
+        (Some(own), _) if own.number != field.number => {
+            format!("number {} is now {}", field.number, own.number)
+        }
+        (Some(own), _) if own.kind != field.kind => {
+            format!("type {} is now {}", field.kind, own.kind)
+        }
+        (Some(_), _) => return None,
+        (None, Some(own)) => format!("renamed to {}", own.name),
+        (None, None) => "removed".to_owned(),
+    })
+}
+
+/// The messages that an RPC sends or gets, at any depth.
+fn reachable<'a>(rpc: &'a Rpc, fields: &[(&str, &'a ProtoField)]) -> HashSet<&'a str> {
+    let mut waiting: Vec<&str> =
+        rpc.messages.iter().flat_map(|message| message.split(' ')).collect();
+    let mut seen = HashSet::new();
+    while let Some(message) = waiting.pop() {
+        if seen.insert(message) {
+            waiting.extend(
+                fields
+                    .iter()
+                    .filter(|(_, field)| field.message == message)
+                    .flat_map(|(_, field)| field.kind.split(' ')),
+            );
+        }
+    }
+    seen
+}

@@ -1,0 +1,413 @@
+//! Works out the texts that a value can have, through constants, settings, functions and callers.
+
+use std::cell::Cell;
+
+use super::symbols::{Caller, Definition, Id, Symbols};
+use super::{Place, System};
+use crate::contracts::facts::BindingKind;
+use crate::contracts::names::{fold, is_address};
+use crate::contracts::route::split_url;
+use crate::contracts::value::{Call, Value};
+
+const MAX_CHOICES: usize = 16;
+const MAX_DEPTH: u32 = 24;
+const MAX_LENGTH: usize = 1000;
+/// Steps for one value, which keeps the whole link linear whatever the code does.
+const FUEL: u32 = 2000;
+/// How many functions deep a wrapper may be.
+const MAX_WRAPPERS: usize = 3;
+
+/// What is not known stands between these: `⟨name⟩`.
+pub const HOLE: char = '\u{1}';
+/// Starts a hole that a caller of the enclosing function fills.
+pub const OPEN_HOLE: char = '\u{2}';
+pub const HOLE_END: char = '\u{3}';
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Text {
+    pub text: String,
+    /// The settings and variables that its start came through, outermost first.
+    pub keys: Vec<String>,
+    /// The line that sets its start, when that is a setting.
+    pub config: Option<Place>,
+}
+
+impl Text {
+    fn literal(text: &str) -> Self {
+        Self { text: text.to_owned(), ..Self::default() }
+    }
+
+    fn hole(start: char, name: &str) -> Self {
+        Self::literal(&format!(
+            "{start}{}{HOLE_END}",
+            name.replace(|c: char| !c.is_alphanumeric(), "_")
+        ))
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.text.is_empty() && !self.text.contains(HOLE_END)
+    }
+
+    pub fn shown(&self) -> String {
+        shown(&self.text)
+    }
+
+    fn through(mut self, key: &str) -> Self {
+        if !key.is_empty() && !self.keys.iter().any(|known| known == key) {
+            self.keys.insert(0, key.to_owned());
+        }
+        self
+    }
+
+    pub fn then(&self, next: &Self) -> Self {
+        let mut joined = self.clone();
+        // Only what comes before the path can tell whose address this is.
+        let is_in_host = self.text.is_empty() || self.text.ends_with("://");
+        if is_in_host {
+            joined.keys.extend_from_slice(&next.keys);
+            joined.config = self.config.or(next.config);
+        }
+        if joined.text.len() < MAX_LENGTH {
+            joined.text.push_str(&next.text);
+        }
+        joined
+    }
+}
+
+/// Holes as `{name}`.
+pub fn shown(text: &str) -> String {
+    text.replace([HOLE, OPEN_HOLE], "{").replace(HOLE_END, "}")
+}
+
+/// A running function: the call that started it, and the frame that the call was made in.
+#[derive(Clone, Copy)]
+struct Frame<'f, 'a> {
+    function: Id,
+    call: &'a Call,
+    caller: Context<'f, 'a>,
+}
+
+#[derive(Clone, Copy)]
+struct Context<'f, 'a> {
+    file: usize,
+    frame: Option<&'f Frame<'f, 'a>>,
+    depth: u32,
+}
+
+/// Evaluates the values of one site, as reached through some callers of its function.
+#[derive(Clone)]
+pub struct Evaluator<'s, 'a> {
+    system: &'s System<'a>,
+    start: Place,
+    /// Each function, from the site's own outwards, and the call that is taken to have started it.
+    callers: Vec<(Id, Caller<'a>)>,
+    /// The outermost function, whose parameters are still open.
+    open: Option<Id>,
+    fuel: Cell<u32>,
+}
+
+impl<'s, 'a> Evaluator<'s, 'a> {
+    pub fn new(system: &'s System<'a>, start: Place, function: Option<u32>) -> Self {
+        let open = function.map(|function| (start.file, function));
+        Self { system, start, callers: Vec::new(), open, fuel: Cell::new(0) }
+    }
+
+    fn symbols(&self) -> &'s Symbols<'a> {
+        &self.system.symbols[self.start.repo]
+    }
+
+    /// The line of the outermost call.
+    pub fn place(&self) -> Place {
+        let last = self.callers.last();
+        last.map_or(self.start, |(_, caller)| Place {
+            file: caller.file,
+            line: caller.site.line,
+            ..self.start
+        })
+    }
+
+    pub fn caller(&self) -> Option<Caller<'a>> {
+        self.callers.last().map(|(_, caller)| *caller)
+    }
+
+    /// One evaluator for each call of the outermost function.
+    pub fn through_callers(&self) -> Vec<Self> {
+        let Some(function) = self.open.filter(|_| self.callers.len() < MAX_WRAPPERS) else {
+            return Vec::new();
+        };
+        let each = self.symbols().callers(function).iter().map(|&caller| {
+            let mut outer = self.clone();
+            outer.callers.push((function, caller));
+            outer.open = caller.site.function.map(|function| (caller.file, function));
+            outer
+        });
+        each.collect()
+    }
+
+    /// The same, with every parameter standing for all that its callers pass.
+    pub fn closed(mut self) -> Self {
+        self.open = None;
+        self
+    }
+
+    pub fn texts(&self, value: &'a Value) -> Vec<Text> {
+        self.fuel.set(FUEL);
+        self.with_frames(
+            self.callers.len(),
+            Context { file: self.place().file, frame: None, depth: 0 },
+            value,
+        )
+    }
+
+    fn with_frames(&self, left: usize, caller: Context<'_, 'a>, value: &'a Value) -> Vec<Text> {
+        let Some(inner) = left.checked_sub(1) else {
+            return self.evaluate(caller, value);
+        };
+        let (function, Caller { call, .. }) = self.callers[inner];
+        let frame = Frame { function, call, caller };
+        self.with_frames(inner, Context { file: function.0, frame: Some(&frame), depth: 0 }, value)
+    }
+
+    fn evaluate(&self, context: Context<'_, 'a>, value: &'a Value) -> Vec<Text> {
+        if context.depth == MAX_DEPTH || self.fuel.get() == 0 {
+            return vec![Text::hole(HOLE, "")];
+        }
+        self.fuel.set(self.fuel.get() - 1);
+        let context = Context { depth: context.depth + 1, ..context };
+        let texts = match value {
+            Value::Text(text) => self.expand(context, text),
+            Value::Join(parts) => parts.iter().fold(vec![Text::default()], |starts, part| {
+                product(&starts, &self.evaluate(context, part))
+            }),
+            Value::Any(choices) => {
+                choices.iter().flat_map(|choice| self.evaluate(context, choice)).collect()
+            }
+            Value::Setting(key, default) => {
+                let default = if **default == Value::Unknown {
+                    vec![]
+                } else {
+                    self.evaluate(context, default)
+                };
+                self.setting(context, key, default)
+            }
+            Value::Call(call) => self.call(context, call),
+            Value::Var(_) | Value::Name(_) | Value::Member(..) => self.reference(context, value),
+            _ => Vec::new(),
+        };
+        settle(texts, "")
+    }
+
+    fn reference(&self, context: Context<'_, 'a>, value: &'a Value) -> Vec<Text> {
+        let name = match value {
+            Value::Var(at) => &self.symbols().binding((context.file, *at)).name,
+            _ => value.last_name(),
+        };
+        let definitions = self.symbols().definitions(context.file, value);
+        let mut texts: Vec<Text> =
+            definitions.iter().flat_map(|&each| self.definition(context, each)).collect();
+        if let Value::Member(of, _) = value {
+            // `Topic.ORDERS.value` and `url.href` are their receiver.
+            if texts.is_empty() && matches!(name, "value" | "Value" | "href" | "AbsoluteUri") {
+                return self.evaluate(context, of);
+            }
+            // `config.orders.url` is named by both of its last words.
+            let key = format!("{}.{name}", of.last_name());
+            if is_address(name)
+                && !super::directory::names_someone(name)
+                && !matches!(**of, Value::This(_))
+            {
+                texts = self.configured(context, &key, texts);
+            }
+        }
+        if is_address(name) && !matches!(value, Value::Var(_)) {
+            texts = self.configured(context, name, texts);
+        }
+        settle(texts, name).into_iter().map(|text| text.through(name)).collect()
+    }
+
+    /// A settings class is filled from the environment by the names of its fields.
+    fn configured(&self, context: Context<'_, 'a>, key: &str, texts: Vec<Text>) -> Vec<Text> {
+        let is_set = !self.system.settings.own(self.start.repo, key).is_empty();
+        if is_set && super::directory::names_someone(key) {
+            return self.setting(context, key, texts);
+        }
+        settle(texts, key).into_iter().map(|text| text.through(key)).collect()
+    }
+
+    fn definition(&self, context: Context<'_, 'a>, definition: Definition<'a>) -> Vec<Text> {
+        let Some((file, value)) = self.symbols().value(definition) else {
+            return Vec::new();
+        };
+        let context = Context { file, ..context };
+        if let Some(id) = definition.id() {
+            match self.symbols().binding(id).kind {
+                BindingKind::Parameter { function, .. } => {
+                    return self.parameter(context, id, (file, function));
+                }
+                BindingKind::Class => return Vec::new(),
+                _ => {}
+            }
+        }
+        if *value == Value::Unknown { Vec::new() } else { self.evaluate(context, value) }
+    }
+
+    fn parameter(&self, context: Context<'_, 'a>, id: Id, function: Id) -> Vec<Text> {
+        let binding = self.symbols().binding(id);
+        let default = || self.evaluate(context, &binding.value);
+        if let Some(frame) = context.frame.filter(|frame| frame.function == function) {
+            let caller = Context { depth: context.depth, ..frame.caller };
+            return self
+                .symbols()
+                .argument(frame.call, id)
+                .map_or_else(default, |value| self.evaluate(caller, value));
+        }
+        let is_injected = binding.value.leading_text().is_some_and(|text| text.contains("${"));
+        if self.open == Some(function) && !is_injected {
+            let mut texts = vec![Text::hole(OPEN_HOLE, &binding.name)];
+            texts.extend(default().into_iter().filter(Text::is_whole));
+            return texts;
+        }
+        let passed = self.symbols().callers(function).iter().take(MAX_CHOICES).flat_map(|caller| {
+            let context = Context { file: caller.file, frame: None, depth: context.depth };
+            self.symbols()
+                .argument(caller.call, id)
+                .map(|value| self.evaluate(context, value))
+                .unwrap_or_default()
+        });
+        passed.chain(default()).collect()
+    }
+
+    fn call(&self, context: Context<'_, 'a>, call: &'a Call) -> Vec<Text> {
+        let mut texts = Vec::new();
+        for function in self.symbols().functions(context.file, call) {
+            let binding = self.symbols().binding(function);
+            if binding.kind == BindingKind::Function {
+                let frame = Frame { function, call, caller: context };
+                let inner = Context { file: function.0, frame: Some(&frame), depth: context.depth };
+                texts.extend(self.evaluate(inner, &binding.value));
+            }
+        }
+        let name = call.name();
+        let argument = call.positional().next();
+        // `serviceUrl("orders")` and `mustGet("ORDERS_URL")` name the service or the setting.
+        if let Some(key) =
+            argument.and_then(Value::as_text).filter(|_| !texts.iter().any(has_literal))
+        {
+            if is_address(key) {
+                return self.setting(context, key, Vec::new());
+            } else if is_address(name) || fold(name).contains("instance") {
+                return vec![Text::hole(HOLE, key).through(&format!("{key}_url"))];
+            }
+        }
+        if texts.is_empty()
+            && is_address(name)
+            && let Some(of @ Value::Call(_)) = call.receiver()
+        {
+            texts = self.evaluate(context, of);
+        }
+        settle(texts, name)
+            .into_iter()
+            .map(|text| if is_address(name) { text.through(name) } else { text })
+            .collect()
+    }
+
+    fn setting(&self, context: Context<'_, 'a>, key: &str, default: Vec<Text>) -> Vec<Text> {
+        let settings = &self.system.settings;
+        let mut values = settings.own(self.start.repo, key);
+        // `URL=${URL}` in a compose file hands on the value from beside it.
+        let hands_on = |(value, _): &(&str, Place)| {
+            value.starts_with('$') && fold(value).starts_with(&fold(key))
+        };
+        if values.iter().all(hands_on) && !settings.common(key).is_empty() {
+            values = settings.common(key);
+        }
+        let mut texts = Vec::new();
+        for entry @ &(value, at) in values {
+            let value = if hands_on(entry) {
+                value
+                    .split_once(":-")
+                    .or(value.split_once(':'))
+                    .map_or("", |(_, rest)| rest.trim_end_matches('}'))
+            } else {
+                value
+            };
+            let expanded =
+                self.expand(context, value).into_iter().filter(|text| !text.text.is_empty());
+            texts.extend(expanded.map(|text| Text { config: Some(at), ..text }));
+        }
+        // Flask's and Django's settings are attributes of a class or a module.
+        if texts.is_empty() && default.is_empty() && context.depth < MAX_DEPTH / 2 {
+            for (file, value) in self.symbols().settings_named(key) {
+                let own = match value {
+                    Value::Setting(same, default) if same == key => default,
+                    value => value,
+                };
+                texts.extend(self.evaluate(Context { file, frame: None, ..context }, own));
+            }
+        }
+        // An empty default means "not set".
+        texts.extend(default.into_iter().filter(|text| !text.text.is_empty() || !is_address(key)));
+        settle(texts, key).into_iter().map(|text| text.through(key)).collect()
+    }
+
+    /// Fills `${KEY}`, `${KEY:default}` and `$(KEY)`.
+    fn expand(&self, context: Context<'_, 'a>, text: &str) -> Vec<Text> {
+        let placeholder = pattern!(
+            r"\$\{([\w.-]+)(?::-?((?:[^{}]|\{[^{}]*\})*))?\}|\$\(([\w.-]+)\)|\$([A-Z][A-Z_]+)"
+        );
+        let found = text.contains('$').then(|| placeholder.captures(text.as_bytes())).flatten();
+        let Some(found) = found else {
+            return vec![Text::literal(text)];
+        };
+        if context.depth >= MAX_DEPTH || self.fuel.get() == 0 {
+            return vec![Text::hole(HOLE, "")];
+        }
+        self.fuel.set(self.fuel.get() - 1);
+        let context = Context { depth: context.depth + 1, ..context };
+        let group = |number| found.get(number).map(|group| &text[group.range()]);
+        let key = group(1).or(group(3)).or(group(4)).unwrap_or_default();
+        let default = group(2).map(|default| self.expand(context, default)).unwrap_or_default();
+        let range = found.get_match().range();
+        let start =
+            product(&[Text::literal(&text[..range.start])], &self.setting(context, key, default));
+        product(&start, &self.expand(context, &text[range.end..]))
+    }
+}
+
+fn has_literal(text: &Text) -> bool {
+    let (host, path) = split_url(&text.text);
+    let part = if host.is_empty() { path } else { host };
+    !part.starts_with([HOLE, OPEN_HOLE]) || !part.ends_with(HOLE_END)
+}
+
+fn product(starts: &[Text], ends: &[Text]) -> Vec<Text> {
+    starts
+        .iter()
+        .flat_map(|start| ends.iter().map(|end| start.then(end)))
+        .take(MAX_CHOICES)
+        .collect()
+}
+
+/// Drops repeats, and bare holes where something is known. With nothing left, a hole called `name`.
+fn settle(texts: Vec<Text>, name: &str) -> Vec<Text> {
+    let is_blank = |text: &Text| {
+        text.text.starts_with(HOLE) && text.text.find(HOLE_END) == Some(text.text.len() - 1)
+    };
+    let (blank, known): (Vec<Text>, Vec<Text>) = texts.into_iter().partition(is_blank);
+    let mut kept: Vec<Text> = Vec::new();
+    for text in known {
+        if kept.len() < MAX_CHOICES && !kept.iter().any(|other| other.text == text.text) {
+            kept.push(text);
+        }
+    }
+    if kept.iter().all(|text| text.text.is_empty()) && !blank.is_empty() || kept.is_empty() {
+        let mut hole = blank
+            .first()
+            .filter(|_| name.is_empty())
+            .cloned()
+            .unwrap_or_else(|| Text::hole(HOLE, name));
+        hole.keys = blank.into_iter().flat_map(|text| text.keys).take(MAX_CHOICES).collect();
+        kept.insert(0, hole);
+    }
+    kept
+}

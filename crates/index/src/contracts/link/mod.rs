@@ -1,0 +1,127 @@
+//! Joins the facts of every repository into a map.
+//!
+//! Names are resolved inside each repository (`symbols`, `evaluate`, `prefixes`), addresses across
+//! them (`directory`), and then each kind of contract is matched by its own module.
+
+mod builder;
+mod calls;
+mod directory;
+mod evaluate;
+mod graphql;
+mod http;
+mod messages;
+mod prefixes;
+mod routes;
+mod rpc;
+mod settings;
+mod shared;
+mod symbols;
+
+use std::collections::BTreeSet;
+
+use super::facts::{RepoFacts, Role, Rpc, Site};
+use super::map::Map;
+use builder::Builder;
+use directory::Directory;
+use evaluate::Evaluator;
+use settings::Settings;
+use symbols::Symbols;
+
+/// A line of a file of a repository, by their positions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Place {
+    repo: usize,
+    file: usize,
+    line: u32,
+}
+
+/// A site, and where it is.
+#[derive(Clone, Copy)]
+struct Found<'a> {
+    at: Place,
+    site: &'a Site,
+}
+
+struct System<'a> {
+    repos: &'a [RepoFacts],
+    symbols: Vec<Symbols<'a>>,
+    directory: Directory<'a>,
+    settings: Settings<'a>,
+}
+
+pub fn link(repos: &[RepoFacts]) -> Map {
+    link_remembering(repos, &[])
+}
+
+/// Also recognises calls of `former` RPCs, which no `.proto` file declares any more.
+pub(super) fn link_remembering(repos: &[RepoFacts], former: &[&Rpc]) -> Map {
+    let directory = Directory::new(repos);
+    let settings = Settings::new(repos, &directory);
+    let symbols = repos.iter().map(Symbols::new).collect();
+    let system = System { repos, symbols, directory, settings };
+    let mut map = Builder::new(repos);
+    rpc::link(&system, former, &mut map);
+    graphql::link(&system, &mut map);
+    messages::link(&system, &mut map);
+    shared::link(&system, &mut map);
+    // Last, because a bare address is an edge only where nothing more exact is.
+    http::link(&system, &mut map);
+    map.finish()
+}
+
+/// What one repository gives on its own, a line each, for the examples of rules.
+pub(super) fn findings(repo: &RepoFacts) -> BTreeSet<String> {
+    let repos = std::slice::from_ref(repo);
+    let directory = Directory::new(repos);
+    let settings = Settings::new(repos, &directory);
+    let system = System { repos, symbols: vec![Symbols::new(repo)], directory, settings };
+    let mut lines: BTreeSet<String> =
+        routes::served(&system).iter().map(|served| format!("route {}", served.route)).collect();
+    lines.extend(calls::requests(&system).iter().map(|request| {
+        format!("call {} {}", request.method.unwrap_or("ANY"), request.urls[0].shown())
+    }));
+    let is_listed = |role| {
+        !matches!(
+            role,
+            Role::Route | Role::Mount | Role::Remount | Role::Prefix | Role::Call | Role::Pass
+        )
+    };
+    for found in system.sites(is_listed) {
+        let role = serde_json::to_value(found.site.role).unwrap_or_default();
+        let names = system.evaluator(found).texts(&found.site.name);
+        lines.extend(
+            names
+                .iter()
+                .map(|name| format!("{} {}", role.as_str().unwrap_or_default(), name.shown())),
+        );
+    }
+    lines
+}
+
+impl<'a> System<'a> {
+    fn sites(&self, wanted: impl Fn(Role) -> bool + Copy) -> impl Iterator<Item = Found<'a>> {
+        sites(self.repos, wanted)
+    }
+
+    fn evaluator(&self, found: Found<'a>) -> Evaluator<'_, 'a> {
+        Evaluator::new(self, found.at, found.site.function)
+    }
+
+    /// Each name that the site can have and that is known in full.
+    fn names(&self, found: Found<'a>) -> Vec<String> {
+        let texts = self.evaluator(found).texts(&found.site.name);
+        texts.into_iter().filter(|text| text.is_whole()).map(|text| text.text).collect()
+    }
+}
+
+fn sites(
+    repos: &[RepoFacts],
+    wanted: impl Fn(Role) -> bool + Copy,
+) -> impl Iterator<Item = Found<'_>> {
+    repos.iter().enumerate().flat_map(move |(repo, facts)| {
+        facts.files.iter().enumerate().flat_map(move |(file, (_, facts))| {
+            let sites = facts.sites.iter().filter(move |site| wanted(site.role));
+            sites.map(move |site| Found { at: Place { repo, file, line: site.line }, site })
+        })
+    })
+}
