@@ -1,5 +1,6 @@
 //! Chores, run as `cargo xtask NAME`.
 
+mod bench;
 mod e2e;
 mod mock_model;
 
@@ -9,12 +10,15 @@ use std::process::{Command, ExitCode};
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: cargo xtask TASK
+  bench [--langgraph PYTHON] [--kapell BIN] [--runs N] [WORKLOAD..]
+                                             time the engine beside make and LangGraph
   e2e [FILTER]                               install the pinned clients and test with them
   mock-model SCRIPT [--port N] [--log FILE]  serve a scripted model on loopback";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match args.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("bench", rest)) => bench::main(rest),
         Some(("e2e", rest)) => e2e::main(rest),
         Some(("mock-model", rest)) => mock_model::main(rest),
         _ => Err(USAGE.into()),
