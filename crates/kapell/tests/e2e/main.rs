@@ -8,6 +8,9 @@ mod binary;
 #[path = "../guards/cell.rs"]
 mod cell;
 mod claude;
+mod engine;
+#[path = "../engine/every_kind.rs"]
+mod every_kind;
 mod files;
 mod network;
 mod projects;

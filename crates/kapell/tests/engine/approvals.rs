@@ -1,8 +1,9 @@
 //! Who approves, what an approval binds, and outward actions.
 
+use kapell_testkit::flow::{eventually, finish, text};
 use serde_json::json;
 
-use crate::support::{Flow, eventually, finish, text};
+use crate::new_flow;
 
 const PLAN: &str = "steps:
   - { id: draft, run: 'echo one > plan.md', write: plan.md }
@@ -12,7 +13,7 @@ result: ['{{ build.stdout }}', '{{ gate.comment }}']";
 
 #[test]
 fn an_approval_waits_and_needs_the_hash_of_what_was_read() {
-    let flow = Flow::new("steps: [{ id: gate, approve: abc }, { id: build, run: TRACE }]");
+    let flow = new_flow("steps: [{ id: gate, approve: abc }, { id: build, run: TRACE }]");
     // The SHA-256 of "abc".
     let hash = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
     flow.run(&["--auto"]).exits(3).says(&format!("--sha256 {hash}"));
@@ -28,7 +29,7 @@ fn an_approval_waits_and_needs_the_hash_of_what_was_read() {
 
 #[test]
 fn a_plan_edited_while_the_approval_waits_needs_a_new_approval() {
-    let flow = Flow::new(PLAN);
+    let flow = new_flow(PLAN);
     let question = flow.run(&["--json"]).exits(3).json()["questions"][0].take();
     flow.write(text(&question["files"][0]["copy"]), "two\n");
     flow.kapell(&["approve", "--sha256", &text(&question["sha256"])])
@@ -43,7 +44,7 @@ fn a_plan_edited_while_the_approval_waits_needs_a_new_approval() {
 
 #[test]
 fn an_edit_in_the_checkout_is_not_built_and_the_person_is_told() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps: [{ approve: Build?, files: [plan.md] }, { id: build, run: cat plan.md }]\nresult: '{{ build.stdout }}'",
     );
     flow.write("plan.md", "approved");
@@ -59,7 +60,7 @@ fn an_edit_in_the_checkout_is_not_built_and_the_person_is_told() {
 #[test]
 fn approved_files_are_frozen() {
     let flow =
-        Flow::new(&PLAN.replace("'TRACE; cat plan.md'", "'echo more >> plan.md', write: '**'"));
+        new_flow(&PLAN.replace("'TRACE; cat plan.md'", "'echo more >> plan.md', write: '**'"));
     flow.run(&[]).exits(3);
     flow.approve(&[])
         .exits(1)
@@ -68,7 +69,7 @@ fn approved_files_are_frozen() {
 
 #[test]
 fn a_rejection_fails_the_step_with_its_comment_and_a_resume_asks_again() {
-    let flow = Flow::new(PLAN);
+    let flow = new_flow(PLAN);
     flow.run(&[]).exits(3);
     let rejected =
         flow.kapell(&["reject", "--comment", "too vague", "--json"]).exits(1).says("too vague");
@@ -80,7 +81,7 @@ fn a_rejection_fails_the_step_with_its_comment_and_a_resume_asks_again() {
 
 #[test]
 fn a_step_cannot_approve_its_own_run() {
-    let flow = Flow::new(&format!(
+    let flow = new_flow(&format!(
         "steps:
   - {{ id: gate, approve: abc }}
   - {{ id: deploy, run: TRACE }}
@@ -100,7 +101,7 @@ fn a_step_cannot_approve_its_own_run() {
 
 #[test]
 fn an_answer_reaches_a_run_that_is_still_being_driven() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: other, run: 'TRACE; until test -e TOP/built; do sleep 0.01; done', timeout: 60 }
   - { id: gate, needs: [], approve: Go? }
@@ -116,7 +117,7 @@ fn an_answer_reaches_a_run_that_is_still_being_driven() {
 #[test]
 fn with_several_questions_the_hash_or_the_step_chooses() {
     let flow =
-        Flow::new("steps: [{ id: gates, each: [a, b], key: item, approve: 'Ship {{ item }}?' }]");
+        new_flow("steps: [{ id: gates, each: [a, b], key: item, approve: 'Ship {{ item }}?' }]");
     flow.run(&[]).exits(3);
     flow.kapell(&["reject"]).exits(2).says("gates[a], gates[b]");
     flow.approve(&[]).exits(3);
@@ -126,7 +127,7 @@ fn with_several_questions_the_hash_or_the_step_chooses() {
 
 #[test]
 fn a_host_command_needs_permission() {
-    let flow = Flow::new("steps: [{ id: push, host: true, run: TRACE }]");
+    let flow = new_flow("steps: [{ id: push, host: true, run: TRACE }]");
     flow.run(&[]).exits(3).says("outside the sandbox");
     assert!(flow.trace().is_empty());
     flow.kapell(&["resume", "--allow-host"]).exits(0);
@@ -138,7 +139,7 @@ fn a_host_command_needs_permission() {
 #[test]
 fn a_resumed_run_never_repeats_an_outward_action_without_asking() {
     for (answer, pushes) in [(&[][..], 2), (&["--already-done"][..], 1)] {
-        let flow = Flow::new(
+        let flow = new_flow(
             "steps: [{ id: push, host: true, run: 'TRACE; test -e TOP/go || sleep 600' }, { run: 'true' }]",
         );
         let mut driver = flow.start(&["--allow-host"]);

@@ -1,12 +1,13 @@
 //! `write`, `undo`, `repo`, and what each step sees of the changes before it.
 
+use kapell_testkit::flow::text;
 use serde_json::json;
 
-use crate::support::{Flow, text};
+use crate::new_flow;
 
 #[test]
 fn only_declared_changes_are_kept_and_the_checkout_is_never_touched() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: kept, run: 'echo new > a.txt', write: '*.txt' }
   - { id: stray, run: 'echo stray > a.txt; touch junk' }
@@ -26,7 +27,7 @@ result: { diff: '{{ kept.diff }}', undone: '{{ stray.undone }}', error: '{{ gree
 
 #[test]
 fn undo_reverts_a_round_that_misses() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - id: cycle
     loop: 3
@@ -41,7 +42,7 @@ result: ['{{ look.stdout }}', \"{{ 'try1' in cycle.diff }}\", \"{{ 'try1' in cyc
 
 #[test]
 fn items_write_side_by_side_and_see_what_they_wait_for() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - id: build
     each: [{ k: a, w: [] }, { k: b, w: [] }, { k: c, w: [a, b] }]
@@ -61,7 +62,7 @@ result: '{{ look.stdout }}'",
 
 #[test]
 fn an_item_that_conflicts_is_done_again_on_top_of_the_others() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - id: build
     each: [a, b]
@@ -81,7 +82,7 @@ result: '{{ look.stdout }}'",
 
 #[test]
 fn repo_chooses_the_folder_and_blocks_hand_it_down() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - id: all
     each: [api, web]

@@ -1,10 +1,12 @@
 //! What `check` finds before anything runs.
 
-use crate::support::{Flow, text};
+use kapell_testkit::flow::text;
+
+use crate::new_flow;
 
 /// The problems, as `line:column message`.
 fn problems(workflow: &str) -> Vec<String> {
-    let checked = Flow::new(workflow).kapell(&["check", "flow.yaml", "--json"]).exits(2).json();
+    let checked = new_flow(workflow).kapell(&["check", "flow.yaml", "--json"]).exits(2).json();
     let problems = checked["problems"].as_array().into_iter().flatten();
     problems
         .map(|problem| {
@@ -19,7 +21,7 @@ fn a_misspelt_needs_cannot_let_a_deploy_run_before_its_approval() {
         ("need: [approval]", "did you mean `needs`?"),
         ("needs: [aproval]", "did you mean `approval`?"),
     ] {
-        let flow = Flow::new(&format!(
+        let flow = new_flow(&format!(
             "steps:\n  - id: approval\n    approve: Ship?\n  - id: deploy\n    {needs}\n    run: TRACE"
         ));
         flow.run(&[]).exits(2).says(problem).says("flow.yaml:5:");
@@ -142,14 +144,14 @@ fn each_kind_of_mistake_is_reported_at_its_place() {
 
 #[test]
 fn a_problem_in_a_prompt_file_is_placed_in_that_file() {
-    let flow = Flow::new("inputs: { ticket: string }\nsteps: [{ agent: ./ask.md }]");
+    let flow = new_flow("inputs: { ticket: string }\nsteps: [{ agent: ./ask.md }]");
     flow.write("ask.md", "Hello.\n\nLook at {{ inputs.tiket }}.\n");
     flow.kapell(&["check", "flow.yaml"]).exits(2).says("ask.md:3:19").says("^^^^^");
 }
 
 #[test]
 fn it_prints_the_most_agent_calls() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs: { rounds: { type: 1..4, default: 2 } }
 steps:
   - { id: plan, agent: Plan, output: { edits: [string] } }
@@ -162,7 +164,7 @@ steps:
 
 #[test]
 fn a_workspaces_files_cannot_pull_in_what_lies_outside_it() {
-    let flow = Flow::new("steps: [{ agent: ./prompt.md }]");
+    let flow = new_flow("steps: [{ agent: ./prompt.md }]");
     std::os::unix::fs::symlink(
         flow.write(flow.user_home.join("diary.md"), "private"),
         flow.dir.join("prompt.md"),
@@ -179,14 +181,14 @@ fn aliases_that_multiply_are_refused() {
     let levels: String = (1..12)
         .map(|level| format!("x-{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(10)))
         .collect();
-    Flow::new(&format!("x-0: &a0 [x]\n{levels}result: *a11\nsteps: [{{ run: x }}]"))
+    new_flow(&format!("x-0: &a0 [x]\n{levels}result: *a11\nsteps: [{{ run: x }}]"))
         .kapell(&["check", "flow.yaml"])
         .exits(2);
 }
 
 #[test]
 fn a_run_verifies_only_the_back_ends_that_its_inputs_reach() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs: { deep: bool }\nsteps: [{ run: TRACE }, { if: inputs.deep, agent: Think }]",
     );
     flow.run(&["--input", "deep=true"]).exits(2).says("claude was not found");

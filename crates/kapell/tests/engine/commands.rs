@@ -4,13 +4,14 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Stdio;
 
+use kapell_testkit::flow::{Flow, text};
 use serde_json::{Value, json};
 
-use crate::support::{Flow, text};
+use crate::new_flow;
 
 #[test]
 fn a_dry_run_lists_the_steps_and_starts_nothing() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs: { deep: { type: bool, default: false } }\nsteps: [{ id: a, run: TRACE }, { id: b, if: inputs.deep, agent: Think }]",
     );
     flow.run(&["--dry-run"])
@@ -23,7 +24,7 @@ fn a_dry_run_lists_the_steps_and_starts_nothing() {
 
 #[test]
 fn a_detached_run_outlives_its_command_and_can_be_followed() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps: [{ id: wait, run: 'until test -e TOP/go; do sleep 0.01; done; echo over', timeout: 60 }]",
     );
     let id = text(&flow.run(&["--detach", "--json"]).exits(0).json()["run"]);
@@ -46,7 +47,7 @@ fn a_detached_run_outlives_its_command_and_can_be_followed() {
 
 #[test]
 fn a_run_is_named_by_a_prefix_or_by_being_the_only_one_meant() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs: { code: string }\nsteps: [{ id: end, run: 'exit $CODE', env: { CODE: '{{ inputs.code }}' } }]",
     );
     flow.kapell(&["resume"]).exits(2).says("has no runs");
@@ -71,7 +72,7 @@ fn a_run_is_named_by_a_prefix_or_by_being_the_only_one_meant() {
 
 #[test]
 fn gc_keeps_what_is_young_resumable_or_not_applied() {
-    let flow = Flow::new("");
+    let flow = new_flow("");
     let ids =
         [("{ run: 'true' }", 0), ("{ approve: Go? }", 3), ("{ run: touch new, write: new }", 0)]
             .map(|(step, code)| {
@@ -89,7 +90,7 @@ fn gc_keeps_what_is_young_resumable_or_not_applied() {
 
 #[test]
 fn an_ejected_workflow_is_sound_and_cannot_replace_the_built_in_one() {
-    let flow = Flow::new("");
+    let flow = new_flow("");
     flow.kapell(&["eject", "trage"]).exits(2).says("did you mean `triage`?");
     flow.kapell(&["eject", "triage"]).exits(0).prints("kapell run .kapell/workflows/triage.yaml");
     flow.kapell(&["check", ".kapell/workflows/triage.yaml"]).exits(0);
@@ -105,14 +106,14 @@ fn the_published_schema_is_the_one_made_from_the_types() {
         Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/workflow.schema.json"),
     )
     .unwrap();
-    let made = Flow::new("").kapell(&["schema"]).exits(0);
+    let made = new_flow("").kapell(&["schema"]).exits(0);
     assert!(made.stdout == published, "run `kapell schema > docs/workflow.schema.json`");
     assert_eq!(made.json()["definitions"]["Step"]["additionalProperties"], false);
 }
 
 #[test]
 fn settings_come_from_the_user_the_project_the_environment_and_flags_in_turn() {
-    let mut flow = Flow::new("steps: [{ run: 'true' }]");
+    let mut flow = new_flow("steps: [{ run: 'true' }]");
     let jobs = |flow: &Flow, args: &[&str]| {
         flow.run(args).exits(0);
         flow.show()["options"]["jobs"].take()

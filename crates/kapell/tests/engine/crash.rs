@@ -1,12 +1,12 @@
 //! `kill -9` at every journal write. The end-to-end tests do the same with a real agent.
 
+use kapell_testkit::flow::Flow;
 use serde_json::json;
 
-use crate::every_kind;
-use crate::support::Flow;
+use crate::{every_kind, new_flow};
 
 pub fn with_stubbed_agents() -> Flow {
-    let flow = Flow::new(every_kind::WORKFLOW);
+    let flow = new_flow(every_kind::WORKFLOW);
     every_kind::lay_out(&flow);
     flow.write("stubs.yaml", json!({ "plan": every_kind::plan(), "review": "fine" }).to_string());
     flow

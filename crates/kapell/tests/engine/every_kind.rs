@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use kapell_testkit::Ran;
+use kapell_testkit::flow::{Flow, text};
 use serde_json::{Value, json};
-
-use crate::support::{Flow, text};
 
 pub const WORKFLOW: &str = "name: every-kind
 steps:

@@ -4,12 +4,13 @@ use std::fs;
 use std::path::Path;
 
 use kapell_testkit::Ran;
+use kapell_testkit::flow::Flow;
 use serde_json::json;
 
-use crate::support::Flow;
+use crate::new_flow;
 
 fn waiting() -> Flow {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps: [{ id: work, each: [a, b, c], run: TRACE }, { approve: Go? }, { id: last, run: TRACE }]",
     );
     flow.run(&[]).exits(3);
@@ -87,7 +88,7 @@ fn a_journal_of_a_newer_format_is_left_alone() {
 /// The end-to-end tests fill a real file system.
 #[test]
 fn a_journal_that_cannot_grow_stops_the_run_and_keeps_what_it_holds() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps: [{ id: work, each: range(40), jobs: 1, run: 'TRACE; echo $KAPELL_STEP; seq 3000' }]\nresult: '{{ work.items | length }}'",
     );
     let limited =
@@ -108,7 +109,7 @@ fn the_journal_of_every_format_version_opens_and_finishes() {
         .and_then(|journal| journal.pragma_query_value(None, "user_version", |row| row.get(0)))
         .unwrap();
     for version in 1..=newest {
-        let flow = Flow::new("");
+        let flow = new_flow("");
         let folder = flow.home.join("runs/0123456789");
         fs::create_dir_all(&folder).unwrap();
         fs::copy(saved.join(format!("v{version}/journal.db")), folder.join("journal.db")).unwrap();

@@ -1,12 +1,13 @@
 //! Order, outcomes, `each`, `loop`, `use` and `stop`.
 
+use kapell_testkit::flow::finish;
 use serde_json::json;
 
-use crate::support::{Flow, finish};
+use crate::new_flow;
 
 #[test]
 fn a_command_that_exits_1_fails_the_run_and_blocks_what_is_behind_it() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: test, run: 'echo broken >&2; false; echo unreached' }
   - { id: tidy, always: true, run: TRACE }
@@ -23,7 +24,7 @@ result: { code: '{{ test.code }}', out: '{{ test.stdout }}', deploy: '{{ deploy.
 
 #[test]
 fn may_fail_if_and_expect() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: flaky, run: exit 7, may_fail: true }
   - { id: skipped, if: flaky.ok, run: TRACE }
@@ -37,7 +38,7 @@ result: ['{{ skipped.status }}', '{{ fussy.error }}', '{{ last.stdout }}']",
 
 #[test]
 fn may_fail_on_a_block_does_not_cover_a_failure_outside_it() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: gate, run: 'false' }
   - { id: block, needs: [], may_fail: true, steps: [{ id: inner, needs: [gate], run: TRACE }] }
@@ -50,7 +51,7 @@ fn may_fail_on_a_block_does_not_cover_a_failure_outside_it() {
 #[test]
 fn a_slow_step_holds_up_no_unrelated_branch() {
     // `slow` ends only once the third step of the other branch has run, inside a block that later reads `slow`.
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: slow, run: 'until test -e TOP/go; do sleep 0.01; done', timeout: 60 }
   - { id: one, needs: [], run: 'true' }
@@ -66,7 +67,7 @@ result: '{{ block.joined.stdout }}'",
 
 #[test]
 fn items_wait_for_their_keys_and_come_back_in_input_order() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs:
   tasks: [{ id: string, after: [string] }]
 steps:
@@ -99,7 +100,7 @@ result: \"{{ work.items | map(attribute='stdout') | list }}\"",
 
 #[test]
 fn a_failed_item_blocks_only_the_items_that_wait_for_it() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - id: work
     each: [{ k: bad, w: [] }, { k: behind, w: [bad] }, { k: free, w: [] }]
@@ -114,7 +115,7 @@ result: \"{% for item in work.items %}{{ item.key }}={{ item.status }} {% endfor
 #[test]
 fn jobs_limits_how_many_items_run_at_once_and_lets_that_many() {
     // Each item waits until a second one runs beside it, and fails if it ever sees a third.
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - each: [a, b, c, d]
     key: item
@@ -131,7 +132,7 @@ fn jobs_limits_how_many_items_run_at_once_and_lets_that_many() {
 
 #[test]
 fn a_nested_each_reads_both_items() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - id: rows
     each: [a, b]
@@ -145,7 +146,7 @@ result: '{% for row in rows.items %}{% for cell in row.cells.items %}{{ cell.std
 
 #[test]
 fn a_loop_binds_round_previous_and_earlier() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs: { most: { type: 1..9, default: 5 } }
 steps:
   - id: count
@@ -165,7 +166,7 @@ result: ['{{ count.say.stdout }}', '{{ count.rounds | length }}']",
 
 #[test]
 fn use_passes_typed_inputs_and_gives_the_result() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: first, use: ./parts/greet.yaml, with: { name: Ada } }
   - { id: second, use: shared, with: { times: '{{ first.length }}' } }
@@ -188,7 +189,7 @@ result: { text: '{{ say.stdout }}', length: '{{ say.stdout | length }}' }",
 
 #[test]
 fn stop_ends_the_run_and_the_report_is_still_rendered() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: long, run: 'TRACE; sleep 600' }
   - id: cycle
@@ -207,7 +208,7 @@ report: '{{ cycle.rounds | length }} rounds, {{ cycle.look.stdout }}'",
 
 #[test]
 fn timeouts_cover_a_step_a_block_and_the_run() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: step, run: 'echo begun; sleep 600', timeout: 1s, may_fail: true }
   - { id: block, needs: [], timeout: 0.2, may_fail: true, steps: [{ id: a, run: sleep 600 }, { id: b, run: TRACE }] }

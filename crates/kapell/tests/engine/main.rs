@@ -5,11 +5,18 @@ mod changes;
 mod check;
 mod commands;
 mod crash;
+mod docs;
 mod every_kind;
 mod journal;
 mod language;
 mod processes;
 mod resume;
 mod stubs;
-mod support;
 mod values;
+
+use kapell_testkit::Scratch;
+use kapell_testkit::flow::Flow;
+
+fn new_flow(text: &str) -> Flow {
+    Flow::new(Scratch::new(env!("CARGO_BIN_EXE_kapell")), text)
+}

@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::os::unix::process::CommandExt;
 
+use kapell_testkit::flow::{Flow, eventually, finish};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::support::{Flow, eventually, finish};
+use crate::new_flow;
 
 /// Leaves a daemon in a session of its own, which holds a lock for as long as it lives.
 const DAEMON: &str = "steps:
@@ -28,7 +29,7 @@ fn resumes_alone(flow: &Flow) {
 #[test]
 fn kill_9_of_the_process_or_its_group_leaves_nothing_beside_the_resume() {
     for kill in [kill_process, kill_process_group] {
-        let flow = Flow::new(DAEMON);
+        let flow = new_flow(DAEMON);
         let mut driver = flow
             .command(&["run", "flow.yaml", "--no-sandbox"])
             .stderr(std::process::Stdio::null())
@@ -46,7 +47,7 @@ fn kill_9_of_the_process_or_its_group_leaves_nothing_beside_the_resume() {
 
 #[test]
 fn kill_9_alone_ends_the_daemon() {
-    let flow = Flow::new(DAEMON);
+    let flow = new_flow(DAEMON);
     let mut driver = flow.start(&[]);
     flow.await_trace("serve");
     driver.kill().unwrap();
@@ -57,7 +58,7 @@ fn kill_9_alone_ends_the_daemon() {
 #[test]
 fn ctrl_c_and_sigterm_exit_130_with_nothing_left() {
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
-        let flow = Flow::new(DAEMON);
+        let flow = new_flow(DAEMON);
         let driver = flow.start(&["--json"]);
         flow.await_trace("serve");
         kill_process(Pid::from_child(&driver), signal).unwrap();
@@ -69,7 +70,7 @@ fn ctrl_c_and_sigterm_exit_130_with_nothing_left() {
 
 #[test]
 fn cancel_returns_once_nothing_is_left() {
-    let flow = Flow::new(DAEMON);
+    let flow = new_flow(DAEMON);
     let driver = flow.start(&[]);
     flow.await_trace("serve");
     flow.kapell(&["cancel"]).exits(0).prints("is cancelled");
@@ -84,7 +85,7 @@ fn a_timeout_and_a_normal_end_both_take_the_daemon_along() {
     let wait = "until test -s TOP/trace; do sleep 0.01; done";
     for (ending, code) in [(format!("{wait}; sleep 600\n    timeout: 2"), 1), (wait.to_owned(), 0)]
     {
-        let flow = Flow::new(&DAEMON.replace("      sleep 600", &format!("      {ending}")));
+        let flow = new_flow(&DAEMON.replace("      sleep 600", &format!("      {ending}")));
         flow.run(&[]).exits(code);
         assert_eq!(flow.trace(), ["serve"]);
         assert!(!is_alive(&flow));
@@ -94,7 +95,7 @@ fn a_timeout_and_a_normal_end_both_take_the_daemon_along() {
 #[test]
 fn a_second_driver_is_refused_and_the_first_goes_on() {
     let flow =
-        Flow::new("steps: [{ id: wait, run: 'TRACE; until test -e TOP/go; do sleep 0.01; done' }]");
+        new_flow("steps: [{ id: wait, run: 'TRACE; until test -e TOP/go; do sleep 0.01; done' }]");
     let driver = flow.start(&[]);
     flow.await_trace("wait");
     flow.kapell(&["resume"]).exits(2).says("is being driven by another process");
@@ -107,7 +108,7 @@ fn a_second_driver_is_refused_and_the_first_goes_on() {
 #[test]
 fn cancelling_a_run_that_waits_runs_nothing_more() {
     let flow =
-        Flow::new("steps: [{ id: gate, approve: Go? }, { id: after, always: true, run: TRACE }]");
+        new_flow("steps: [{ id: gate, approve: Go? }, { id: after, always: true, run: TRACE }]");
     flow.run(&[]).exits(3);
     flow.kapell(&["cancel"]).exits(0);
     assert_eq!(flow.statuses(), "gate=cancelled after=cancelled");

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::support::Flow;
+use crate::new_flow;
 
 #[test]
 fn a_resume_tries_again_only_what_failed_and_what_ran_in_spite_of_it() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: tolerated, run: 'TRACE; false', may_fail: true }
   - { id: work, each: [a, b, c], key: item, jobs: 1, env: { ME: '{{ item }}' }, run: 'TRACE; test $ME != b -o -e TOP/go' }
@@ -29,7 +29,7 @@ fn after_the_workflow_is_fixed_a_reload_does_not_replay_the_old_error() {
   - { id: slow, run: TRACE }
   - { id: broken, run: 'TRACE; exit 9' }
   - { id: last, run: TRACE }";
-    let flow = Flow::new(broken);
+    let flow = new_flow(broken);
     flow.run(&[]).exits(1);
     flow.edit(&broken.replace("exit 9", "true"));
     flow.kapell(&["resume"]).exits(1).says("`resume --reload` uses the edit");
@@ -45,7 +45,7 @@ fn a_reload_redoes_edited_steps_and_what_waits_for_them() {
   - { id: c, run: 'TRACE; cat out' }
   - { id: d, needs: [], each: [x], timeout: 60, call: files.read, with: { path: b.md } }
 result: '{{ c.stdout }}'";
-    let flow = Flow::new(first);
+    let flow = new_flow(first);
     flow.write("b.md", "old\n");
     assert_eq!(flow.result(0), "a\nold\n");
     flow.write("b.md", "new\n");
@@ -81,7 +81,7 @@ result: '{{ c.stdout }}'";
 #[test]
 fn a_reload_asks_again_for_an_approval_whose_text_changed() {
     let first = "steps: [{ id: plan, run: [echo, small] }, { approve: '{{ plan.stdout }}' }, { run: 'false' }]";
-    let flow = Flow::new(first);
+    let flow = new_flow(first);
     flow.run(&[]).exits(3);
     let old = flow.sha256();
     flow.approve(&[]).exits(1);
@@ -94,7 +94,7 @@ fn a_reload_asks_again_for_an_approval_whose_text_changed() {
 
 #[test]
 fn a_loop_that_ran_out_gets_as_many_rounds_again() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps: [{ id: tries, loop: 2, until: round == 3, steps: [{ id: go, run: TRACE }] }]",
     );
     flow.run(&[]).exits(1);
@@ -104,7 +104,7 @@ fn a_loop_that_ran_out_gets_as_many_rounds_again() {
 
 #[test]
 fn a_resume_uses_the_stored_workflow_and_the_files_that_the_run_began_with() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps: [{ id: read, run: 'test -e TOP/go; cat - data', stdin: ./in.md }]\nresult: '{{ read.stdout }}'",
     );
     flow.write("in.md", "prompt ");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Flow;
+use crate::new_flow;
 
 const WORKFLOW: &str = "steps:
   - { id: plan, agent: Plan, output: { files: [string] } }
@@ -27,7 +27,7 @@ push: pushed";
 
 #[test]
 fn stubs_drive_every_branch_and_prompts_are_still_rendered() {
-    let flow = Flow::new(WORKFLOW);
+    let flow = new_flow(WORKFLOW);
     flow.write("stubs.yaml", STUBS);
     assert_eq!(
         flow.run(&["--stubs", "stubs.yaml", "--json"]).exits(0).json()["result"],
@@ -39,7 +39,7 @@ fn stubs_drive_every_branch_and_prompts_are_still_rendered() {
 
 #[test]
 fn a_stub_is_held_against_its_step_and_no_agent_or_host_command_runs_without_one() {
-    let flow = Flow::new(WORKFLOW);
+    let flow = new_flow(WORKFLOW);
     for (from, to, code, message) in [
         ("plan:", "plna:", 2, "unknown step `plna`; did you mean `plan`?"),
         ("files: [a.rs, b.rs]", "files: 3", 2, "plan.files must be [string], not 3"),

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::support::Flow;
+use crate::new_flow;
 
 #[test]
 fn text_never_runs_in_a_shell_and_is_never_expanded_twice() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs: { text: string }
 steps:
   - { id: argument, run: [printf, '%s', '{{ inputs.text }}'] }
@@ -26,7 +26,7 @@ result: ['{{ piped.stdout }}', '{{ script.stdout }}']",
 
 #[test]
 fn megabytes_pass_through_stdin_and_are_refused_clearly_as_an_argument() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps:
   - { id: big, run: 'yes 0123456789 | head -c 6000000' }
   - { id: piped, run: [wc, -c], stdin: '{{ big.stdout }}' }
@@ -41,12 +41,12 @@ result: ['{{ piped.stdout | trim }}', '{{ argument.error }}', '{{ variable.ok }}
 
 #[test]
 fn endless_output_is_refused() {
-    Flow::new("steps: [{ id: flood, run: ['yes'] }]").run(&[]).exits(1).says("flood").says("64");
+    new_flow("steps: [{ id: flood, run: ['yes'] }]").run(&[]).exits(1).says("flood").says("64");
 }
 
 #[test]
 fn scalars_stay_as_typed_and_a_sole_expression_keeps_its_type() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs: { files: { type: [string], default: [a b, c] }, n: { type: int, default: 2 } }
 steps:
   - { id: words, run: [printf, '<%s>', 3.10, 010, no, '{{ inputs.files }}', ./README.md] }
@@ -60,7 +60,7 @@ result: { words: '{{ words.stdout }}', n: '{{ inputs.n }}', text: 'n={{ inputs.n
 
 #[test]
 fn bad_inputs_exit_2_and_start_nothing() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs: { ticket: string, size: { type: 1..3, default: 1 } }\nsteps: [{ run: TRACE }]",
     );
     flow.run(&[]).exits(2).says("input `ticket` (string) is missing");
@@ -74,7 +74,7 @@ fn bad_inputs_exit_2_and_start_nothing() {
 
 #[test]
 fn escape_codes_stay_text_in_the_terminal() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "steps: [{ id: say, run: [printf, '\\033]0;title\\007\\033[2J'], expect: 'false' }]\nresult: '{{ say.stdout }}'",
     );
     for ran in [flow.run(&[]).exits(1), flow.kapell(&["show"]), flow.kapell(&["logs"])] {
@@ -88,7 +88,7 @@ fn escape_codes_stay_text_in_the_terminal() {
 
 #[test]
 fn filters_keep_text_from_becoming_markup_or_leaving_its_fence() {
-    let flow = Flow::new(
+    let flow = new_flow(
         "inputs: { text: string }
 steps: [{ run: 'true' }]
 result: ['{{ inputs.text | md }}', '{{ inputs.text | code }}', \"{{ inputs.text | fence('ticket') }}\"]",
@@ -107,7 +107,7 @@ result: ['{{ inputs.text | md }}', '{{ inputs.text | code }}', \"{{ inputs.text 
 #[test]
 fn a_file_as_windows_saves_it_gives_the_same_result() {
     let text = "# café\nsteps:\n  - id: say\n    run: |\n      echo one\n      cat\n    stdin: ./my notes.md\n\nresult: '{{ say.stdout }}'\n";
-    let flow = Flow::new(&format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    let flow = new_flow(&format!("\u{feff}{}", text.replace('\n', "\r\n")));
     flow.write("my notes.md", "\u{feff}déjà\r\nvu\r\n");
     assert_eq!(flow.result(0), "one\ndéjà\nvu\n");
 }

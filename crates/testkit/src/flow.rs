@@ -4,8 +4,9 @@ use std::ops::Deref;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use kapell_testkit::{Ran, Scratch};
 use serde_json::Value;
+
+use crate::{Ran, Scratch};
 
 pub struct Flow(pub Scratch);
 
@@ -18,11 +19,7 @@ impl Deref for Flow {
 }
 
 impl Flow {
-    pub fn new(text: &str) -> Self {
-        Self::within(Scratch::new(env!("CARGO_BIN_EXE_kapell")), text)
-    }
-
-    pub fn within(scratch: Scratch, text: &str) -> Self {
+    pub fn new(scratch: Scratch, text: &str) -> Self {
         let flow = Self(scratch);
         flow.edit(text);
         flow
