@@ -104,6 +104,10 @@ impl Allowed {
     }
 }
 
+pub fn is_source(extension: &str) -> bool {
+    SOURCE.split(' ').any(|source| source == extension)
+}
+
 fn is_denied(path: &Path, is_folder: bool) -> bool {
     let path = path.to_string_lossy().to_lowercase();
     if path.split('/').any(|part| CLOSED_FOLDERS.contains(&part)) {
@@ -115,14 +119,14 @@ fn is_denied(path: &Path, is_folder: bool) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     // `secrets.py` is the one source file that usually does hold them.
-    let is_source = SOURCE.split(' ').any(|source| source == extension) && stem != "secrets";
+    let is_code = is_source(extension) && stem != "secrets";
     let named_secret = SECRET_WORDS.iter().any(|word| name.contains(word))
         || folders.split('/').any(|folder| matches!(folder, "secrets" | ".secrets"));
     kapell_index::is_secret(&path)
         || name.starts_with(".env.")
         || extension == "env"
         || KEY_FILES.contains(&extension)
-        || (named_secret && !is_source)
+        || (named_secret && !is_code)
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use kapell_runtime::library::{Review, ToolCall};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::citations::{Checker, Evidence, proven};
+use super::citations::{Checker, Evidence, holds_false, proven};
 use super::desk::Read;
 use super::report::Citation;
 
@@ -49,7 +49,7 @@ impl Answer {
         let evidence = checker.evidence(&repo, &reply.evidence);
         Self {
             run: checker.context.run_id().to_owned(),
-            verified: proven(&evidence) && !checker.found_false(),
+            verified: proven(&evidence) && !holds_false(&(&answer, &evidence)),
             reads: Read::all(&repo, tool_calls),
             repo,
             answer,

@@ -1,6 +1,6 @@
 //! Looks up what an agent cites: each citation, and each `file:line` in its prose.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
@@ -13,11 +13,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::access::{Allowed, Refusal};
+use super::access::{Allowed, Refusal, is_source};
 use super::report::Citation;
 
 /// A quote this near its cited line is put right here, which is cheaper than another model call.
 const SLIP: usize = 2;
+const FALSE_MENTION: &str = "[UNRESOLVED: ";
 
 /// `path.ext:12` or `path.ext:12-20`. The first branch swallows addresses, which look alike.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -41,22 +42,29 @@ pub fn proven(evidence: &[Evidence]) -> bool {
     evidence.iter().any(|item| item.problem.is_none())
 }
 
+/// Whether checked material, however deeply nested, has a false citation or mention.
+pub fn holds_false(checked: &impl Serialize) -> bool {
+    fn search(value: &Value) -> bool {
+        match value {
+            Value::String(text) => text.contains(FALSE_MENTION),
+            Value::Array(items) => items.iter().any(search),
+            Value::Object(fields) => value["problem"].is_string() || fields.values().any(search),
+            _ => false,
+        }
+    }
+    search(&serde_json::json!(checked))
+}
+
 pub struct Checker<'a> {
     pub context: &'a dyn Context,
     /// The workspace's repositories.
     pub repos: Vec<String>,
     listings: RefCell<BTreeMap<String, Rc<[String]>>>,
-    found_false: Cell<bool>,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(context: &'a dyn Context, repos: Vec<String>) -> Self {
-        Self { context, repos, listings: RefCell::default(), found_false: Cell::new(false) }
-    }
-
-    /// Whether anything looked up so far was false.
-    pub fn found_false(&self) -> bool {
-        self.found_false.get()
+        Self { context, repos, listings: RefCell::default() }
     }
 
     /// `author` is the repository that paths are relative to, or empty for the workspace.
@@ -124,7 +132,6 @@ impl<'a> Checker<'a> {
         match found {
             Ok(line) => evidence.line = line as u32,
             Err(problem) => {
-                self.found_false.set(true);
                 evidence.problem = Some(problem);
             }
         }
@@ -137,9 +144,8 @@ impl<'a> Checker<'a> {
             let mention = found.get(1).zip(number(3).max(number(2)));
             match mention.and_then(|(path, line)| self.fault(author, path.as_str(), line)) {
                 Some(problem) => {
-                    self.found_false.set(true);
                     doubts.push(format!("Your text mentions {}: {problem}.", &found[0]));
-                    format!("{} [UNRESOLVED: {problem}]", &found[0])
+                    format!("{} {FALSE_MENTION}{problem}]", &found[0])
                 }
                 None => found[0].to_owned(),
             }
@@ -150,6 +156,13 @@ impl<'a> Checker<'a> {
     /// Prose shortens and lengthens paths, so any file that the mention could mean will do.
     fn fault(&self, author: &str, path: &str, line: usize) -> Option<String> {
         let path = Path::new(path.trim_start_matches("./"));
+        // `db.internal:5432` is a host, unless files end that way.
+        let extension = path.extension()?.to_str()?;
+        let like_it = |file: &String| Path::new(file).extension() == path.extension();
+        let has_folder = path.components().count() > 1;
+        if !has_folder && !is_source(extension) && !self.listing(author).iter().any(like_it) {
+            return None;
+        }
         let others = self.repos.iter().map(String::as_str).filter(|repo| *repo != author);
         let mut problem = None;
         for repo in [author].into_iter().chain(others) {
@@ -164,10 +177,7 @@ impl<'a> Checker<'a> {
                 };
             }
         }
-        // `db.internal:5432` is a host, unless files here end that way.
-        let like_it = |file: &String| Path::new(file).extension() == path.extension();
-        let is_path = path.components().count() > 1 || self.listing(author).iter().any(like_it);
-        problem.or_else(|| is_path.then(|| Refusal::Missing.to_string()))
+        problem.or_else(|| Some(Refusal::Missing.to_string()))
     }
 
     fn listing(&self, repo: &str) -> Rc<[String]> {

@@ -46,7 +46,7 @@ impl Plan {
                 format!("It matches the ticket (score {:.1}), but the team was full.", owner.score);
             work.risks.push(TagKind::Uncovered.risk(Severity::Low, &owner.repo, text));
         }
-        work.finish(checker);
+        work.finish(&mail.exchanges);
         let votes = work.specialists.iter().filter_map(|specialist| {
             let (confidence, proven) = (specialist.confidence, proven(&specialist.evidence));
             Some(Vote { verdict: specialist.verdict?, confidence, proven })
@@ -71,7 +71,7 @@ mod tests {
 
     use super::super::confidence::Level;
     use super::super::team::Owner;
-    use super::super::testing::{Trees, failed, fixing, proof, report, turn};
+    use super::super::testing::{Trees, failed, fixing, proof, report, turn, turns};
     use super::*;
 
     /// `web` and `app` call `GET /users` in `api`.
@@ -158,7 +158,7 @@ mod tests {
         let meddling = fixing(json!({"changes": [change]}));
         let same_file = plan(&[("api", meddling.clone()), ("web", fixing(json!({})))]);
         for step in &same_file.work.steps {
-            assert_eq!(step.tags[0].text, "api and web both change main.js, in steps 1 and 2");
+            assert_eq!(step.tags[0].text, "web and api both change main.js, in steps 1 and 2");
         }
         let denied = plan(&[("api", meddling), ("web", report("NOT_RESPONSIBLE", 90))]);
         let after = |repo| fixing(json!({"after": [repo]}));
@@ -185,6 +185,19 @@ mod tests {
         let step = &plan.work.steps[0];
         assert_eq!(step.paths().collect::<Vec<_>>(), ["main.js", "test/new.js"]);
         assert_eq!(step.tags.len(), 4);
+    }
+
+    #[test]
+    fn only_what_the_plan_shows_can_leave_it_unresolved() {
+        let (trees, map) = (Trees::of(&["api"]), Map::default());
+        let said = |summary| turn("api", json!({"report": fixing(json!({"summary": summary}))}));
+        let tags = |first, revised| {
+            let rounds = [Round { answers: turns([]), revised: turns([said(revised)]) }];
+            let (checker, atlas) = (trees.checker(), Atlas::new(&map, Vec::new()));
+            Plan::assemble(&checker, &atlas, Route::default(), &[said(first)], &rounds).work.tags
+        };
+        assert_eq!(tags("See main.js:9.", "See main.js:1."), []);
+        assert_eq!(tags("See main.js:1.", "See main.js:9."), [TagKind::Unresolved]);
     }
 
     #[test]

@@ -94,7 +94,8 @@ pub fn arrange(steps: &mut [Step], stated: &[Link], mapped: &[Link]) -> Order {
         }
     }
     let order = Order::new(&repos, stated, mapped);
-    steps.sort_by_key(|step| order.repos().position(|repo| *repo == step.repo));
+    let place = |step: &Step| order.repos().position(|repo| *repo == step.repo);
+    steps.sort_by_key(|step| (place(step), step.author != step.repo));
     for index in 0..steps.len() {
         let (before, [step, ..]) = steps.split_at_mut(index) else { break };
         step.number = index + 1;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::atlas::{Atlas, Consumer};
-use super::citations::{Checker, Evidence, proven};
+use super::citations::{Checker, Evidence, holds_false, proven};
 use super::desk::{Desk, Read, report_of};
 use super::mail::Exchange;
 use super::order::{Link, Order};
@@ -96,7 +96,8 @@ impl Work {
         work.add_uncovered(desks, mail);
         mail.iter().for_each(|exchange| work.add_open_question(exchange));
         for repo in work.order.repos().rev() {
-            let rollout = report_of(desks, repo).and_then(|report| report.rollout.clone());
+            let step = work.steps.iter().find(|step| step.repo == *repo);
+            let rollout = step.and_then(|step| report_of(desks, &step.author)?.rollout.clone());
             work.rollback.extend(rollout.map(|rollout| Rollback { repo: repo.clone(), rollout }));
         }
         work
@@ -109,11 +110,13 @@ impl Work {
         first.map(|(_, one)| &*one.repo)
     }
 
-    pub fn finish(&mut self, checker: &Checker) {
+    /// `beside` is whatever else the report shows of what specialists said.
+    pub fn finish(&mut self, beside: &impl Serialize) {
         self.risks.sort_by_key(|risk| risk.severity);
         let on_steps = self.steps.iter().flat_map(|step| &step.tags).map(|tag| tag.kind);
         self.tags = self.risks.iter().filter_map(|risk| risk.tag).chain(on_steps).collect();
-        self.tags.extend(checker.found_false().then_some(TagKind::Unresolved));
+        let has_false = holds_false(&(&*self, beside));
+        self.tags.extend(has_false.then_some(TagKind::Unresolved));
         self.tags.sort();
         self.tags.dedup();
     }

@@ -32,6 +32,8 @@ struct Margin {
     /// Used once, for the first line.
     marker: Option<String>,
     indent: String,
+    /// The item belongs to a list whose items are set apart by empty lines.
+    loose: bool,
 }
 
 #[derive(Default)]
@@ -58,6 +60,10 @@ impl Page {
         match event {
             Event::Start(tag) => self.open(tag),
             Event::End(tag) => self.close(tag),
+            // With no colour, only backticks can show where code ends. A path is plain enough.
+            Event::Code(code) if !self.colours && !is_path(&code) => {
+                self.write(&format!("`{code}`"), self.style());
+            }
             Event::Code(code) => self.write(&code, self.style().cyan()),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 self.write(&text, self.style());
@@ -88,19 +94,21 @@ impl Page {
             }
             Tag::List(start) => {
                 self.flush();
+                self.gap &= self.lists.is_empty();
                 self.lists.push(start);
             }
+            Tag::Paragraph => self.margins.last_mut().into_iter().for_each(|m| m.loose = true),
             Tag::Item => {
                 let marker = match self.lists.last_mut() {
                     Some(Some(next)) => format!("{}. ", std::mem::replace(next, *next + 1)),
                     _ => "- ".to_owned(),
                 };
                 let indent = " ".repeat(marker.len());
-                self.margins.push(Margin { marker: Some(marker), indent });
+                self.margins.push(Margin { marker: Some(marker), indent, loose: false });
             }
             Tag::BlockQuote(_) => {
                 self.block();
-                self.margins.push(Margin { marker: None, indent: "│ ".to_owned() });
+                self.margins.push(Margin { marker: None, indent: "│ ".to_owned(), loose: false });
             }
             Tag::CodeBlock(kind) => {
                 self.flush();
@@ -141,7 +149,7 @@ impl Page {
             }
             TagEnd::Item => {
                 self.flush();
-                self.margins.pop();
+                self.gap |= self.margins.pop().is_some_and(|margin| margin.loose);
             }
             TagEnd::List(_) => {
                 self.lists.pop();
@@ -231,6 +239,10 @@ impl Page {
     }
 }
 
+fn is_path(code: &str) -> bool {
+    code.contains(['/', ':']) && !code.contains(' ')
+}
+
 /// Narrows the widest column until the table fits, but never below its longest word.
 fn column_widths(rows: &[Vec<String>], room: usize) -> Vec<usize> {
     let column = |index| rows.iter().filter_map(move |row: &Vec<String>| row.get(index));
@@ -270,7 +282,7 @@ mod tests {
     fn lists_wrap_under_their_markers_and_paths_stay_whole() {
         let markdown = "## Plan\n\n9. Read the `sub` claim in both of the places\n   \
             - `src/a-very/long-path/require-user.js:8`\n10. Ship\n\n> A \\*note\\*";
-        let expected = "Plan\n----\n9. Read the sub claim in both\n   of the places\n   \
+        let expected = "Plan\n----\n9. Read the `sub` claim in\n   both of the places\n   \
             - src/a-very/long-path/require-user.js:8\n10. Ship\n\n│ A *note*\n";
         assert_eq!(render(markdown, 30, false), expected);
     }

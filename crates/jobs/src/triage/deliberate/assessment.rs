@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::debate::{Bout, Debate, Standing, Thesis};
 use crate::triage::atlas::Atlas;
-use crate::triage::citations::Checker;
+use crate::triage::citations::{Checker, proven};
 use crate::triage::confidence::Level;
 use crate::triage::desk::report_of;
 use crate::triage::plan::VERSION;
@@ -133,7 +133,7 @@ impl Assessment {
             let text = format!("Human decision required on hypothesis {}.", other.id);
             work.risks.push(TagKind::Unresolved.risk(Severity::High, &other.repo, text));
         }
-        work.finish(checker);
+        work.finish(&(&theses, &bouts));
         work.specialists.sort_by_key(|one| (one.verdict.is_none(), one.verdict));
         Self {
             version: VERSION,
@@ -168,8 +168,7 @@ fn split(mut rivals: Ranked) -> (Ranked, Ranked) {
 }
 
 fn is_open(bout: &Bout, theses: &[Thesis]) -> bool {
-    let is_met = bout.reply_evidence.iter().any(|at| at.problem.is_none());
-    bout.delivered && !is_met && theses[bout.hypothesis - 1].is_alive()
+    bout.delivered && !proven(&bout.reply_evidence) && theses[bout.hypothesis - 1].is_alive()
 }
 
 #[cfg(test)]
