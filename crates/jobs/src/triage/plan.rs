@@ -42,8 +42,10 @@ impl Plan {
         mail.close();
         let mut work = Work::assemble(checker, atlas, &mail.desks, &mail.exchanges);
         for owner in route.cut.iter().filter(|_| !reports.is_empty()) {
-            let text =
-                format!("It matches the ticket (score {:.1}), but the team was full.", owner.score);
+            let text = format!(
+                "It matches the ticket ({}% likely), but the team was full.",
+                owner.likelihood
+            );
             work.risks.push(TagKind::Uncovered.risk(Severity::Low, &owner.repo, text));
         }
         work.finish(&mail.exchanges);
@@ -202,11 +204,11 @@ mod tests {
 
     #[test]
     fn a_candidate_cut_by_the_cap_is_named() {
-        let cut = vec![Owner { repo: "jobs".into(), score: 2.0, ..Owner::default() }];
+        let cut = vec![Owner { repo: "jobs".into(), likelihood: 12, ..Owner::default() }];
         let plan = plan_for(Route { cut, ..Route::default() }, &[("api", fixing(json!({})))]);
         assert_eq!(
             risks(&plan),
-            ["Low jobs: It matches the ticket (score 2.0), but the team was full."]
+            ["Low jobs: It matches the ticket (12% likely), but the team was full."]
         );
     }
 }

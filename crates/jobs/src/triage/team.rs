@@ -16,8 +16,11 @@ use super::order::Order;
 use super::report::Message;
 use crate::Known;
 
-/// A candidate with less than this share of the first one's score is not worth an agent.
-const WORTH_ASKING: f64 = 0.5;
+/// A candidate less likely than this is not worth an agent, unless the first is not far ahead.
+const WORTH_ASKING: f64 = 0.1;
+const RUNNERS_UP: usize = 3;
+/// Later leads are often settings files, whose commits would crowd out the ones that matter.
+const LEADS_WITH_COMMITS: usize = 3;
 const COMMITS: usize = 3;
 const CONTRACTS_INVOLVED: usize = 6;
 const CONTRACTS_IN_BRIEF: usize = 20;
@@ -32,8 +35,10 @@ pub struct Route {
     pub warnings: Vec<String>,
     /// The likely owners, best first.
     pub owners: Vec<Owner>,
-    /// Those that would be among them if there were room.
+    /// The best few that would be among them if there were room.
     pub cut: Vec<Owner>,
+    /// The best few that are too unlikely to be among them.
+    pub runners_up: Vec<Owner>,
     /// The contracts at the owners' leads, with both of their sides.
     pub contracts: Vec<Usage>,
     /// Of the owners and the parties to those contracts.
@@ -96,15 +101,19 @@ pub fn atlas(known: &Known) -> Result<Atlas<'_>, CallError> {
 /// The likely owners. There may be none: a match is never guessed.
 pub fn route(known: &Known, Choose { text, most, alone_at }: Choose) -> Result<Route, CallError> {
     let routing = routing(known, &text)?;
-    let least = routing.candidates.first().map_or(0.0, |first| first.score * WORTH_ASKING);
-    let worthy = routing.candidates.iter().take_while(|candidate| candidate.score >= least).count();
+    let least =
+        routing.candidates.first().map_or(0.0, |first| WORTH_ASKING.min(first.probability / 2.0));
+    let worthy =
+        routing.candidates.iter().take_while(|candidate| candidate.probability >= least).count();
     let size = if routing.confidence >= alone_at { 1 } else { worthy.max(2) };
-    let mut owners: Vec<Owner> = routing.candidates.iter().take(size).map(Owner::from).collect();
-    let cut = owners.split_off(most.clamp(1, size).min(owners.len()));
+    let mut candidates = routing.candidates.iter().map(Owner::from);
+    let mut owners: Vec<Owner> = candidates.by_ref().take(most.clamp(1, size)).collect();
+    let mut runners_up: Vec<Owner> = candidates.take(RUNNERS_UP).collect();
+    let cut = runners_up.drain(..(size - owners.len()).min(runners_up.len())).collect();
     if let ([], [only]) = (&*owners, &*known.workspace.repos) {
         owners.push(Owner::unranked(&only.name, "it is the only repository"));
     }
-    describe(known, text, routing, owners, cut)
+    Ok(Route { cut, runners_up, ..describe(known, text, routing, owners)? })
 }
 
 /// Every repository, or only the one named, with the likeliest first.
@@ -121,7 +130,7 @@ pub fn everyone(known: &Known, text: String, only: Option<&str>) -> Result<Route
             owners.push(Owner::unranked(name, "the text does not point here"));
         }
     }
-    describe(known, text, routing, owners, Vec::new())
+    describe(known, text, routing, owners)
 }
 
 pub fn brief(known: &Known, route: &Route) -> Result<Team, CallError> {
@@ -165,7 +174,6 @@ fn describe(
     text: String,
     Routing { confidence, keywords, warnings, .. }: Routing,
     mut owners: Vec<Owner>,
-    cut: Vec<Owner>,
 ) -> Result<Route, CallError> {
     // Each runs git, and waits on it.
     owners.par_iter_mut().try_for_each(|owner| owner.look_closer(known, &text))?;
@@ -185,7 +193,17 @@ fn describe(
         (repo.name.clone(), folder)
     });
     let folders = folders.collect();
-    Ok(Route { text, confidence, keywords, warnings, owners, cut, contracts, order, folders })
+    Ok(Route {
+        text,
+        confidence,
+        keywords,
+        warnings,
+        owners,
+        contracts,
+        order,
+        folders,
+        ..Route::default()
+    })
 }
 
 fn members(known: &Known, route: &Route, owners: Vec<Owner>) -> Result<Team, CallError> {
@@ -255,7 +273,8 @@ impl Owner {
         if self.files.is_empty() {
             self.files = known.index.leads(text, &self.repo);
         }
-        let paths: Vec<&str> = self.files.iter().map(|lead| &*lead.path).collect();
+        let paths: Vec<&str> =
+            self.files.iter().take(LEADS_WITH_COMMITS).map(|lead| &*lead.path).collect();
         self.commits = known.index.recent_commits(&self.repo, &paths, COMMITS);
         self.contact = written(known, &self.repo)?.profile.owner.map(|owner| {
             let parts = [owner.team, owner.contact, owner.oncall];
