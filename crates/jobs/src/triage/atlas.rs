@@ -2,9 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use kapell_index::contracts::{Evidence, Kind, Map, Side, Usage};
 use kapell_workspace::Profile;
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +14,10 @@ use super::order::Link;
 
 /// A route is declared at the top of its handler, so a line this far below it is likely inside.
 const HANDLER_LINES: u32 = 40;
+
+/// The words of a name in any style: `paymentAuth`, `JWT_SECRET`, `scan-file`.
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\p{Lu}?\p{Ll}+|\p{Lu}+|\d+").expect("a valid pattern"));
 
 pub struct Atlas<'a> {
     map: &'a Map,
@@ -121,21 +127,32 @@ pub fn sites(usage: &Usage) -> impl Iterator<Item = &Evidence> {
 }
 
 fn relevance(usage: &Usage, spots: &[Spot], keywords: &[String]) -> u32 {
-    let name = usage.contract.to_lowercase();
-    let words: Vec<&str> = name.split(|letter: char| !letter.is_alphanumeric()).collect();
-    let words = &words[usize::from(usage.kind == Kind::Http)..];
-    let is_named = |keyword: &&String| {
-        words.iter().any(|word| word.trim_end_matches('s') == keyword.trim_end_matches('s'))
+    let is_keyword = |word: &str| {
+        let word = word.trim_end_matches('s');
+        keywords.iter().any(|keyword| keyword.trim_end_matches('s').eq_ignore_ascii_case(word))
     };
-    let named = keywords.iter().filter(is_named).count() as u32;
+    // An HTTP method is no clue.
+    let words = WORD.find_iter(&usage.contract).skip(usize::from(usage.kind == Kind::Http));
+    let words: BTreeSet<&str> = words.map(|word| word.as_str()).collect();
+    let named = words.iter().filter(|word| is_keyword(word)).count();
     let nearness = |spot: &Spot| {
         let in_file = sites(usage).filter(|at| at.repo == spot.repo && at.path == spot.path);
         in_file.map(|at| if at.line.abs_diff(spot.line) <= HANDLER_LINES { 2 } else { 1 }).max()
     };
-    let near: u32 = spots.iter().filter_map(nearness).sum();
-    // Nearly every service reads PORT, and a big file holds many routes.
-    let enough = if usage.kind == Kind::Env { named > 0 && near > 1 } else { near + named > 1 };
-    if enough { near + named } else { 0 }
+    let near: usize = spots.iter().filter_map(nearness).sum();
+    let is_owner = |at: &Evidence| spots.iter().any(|spot| spot.repo == at.repo);
+    let leads_to_named_repo =
+        sites(usage).any(is_owner) && sites(usage).any(|at| !is_owner(at) && is_keyword(&at.repo));
+    let clues = near + named + usize::from(leads_to_named_repo);
+    match usage.kind {
+        // Read and never issued: very likely the fault itself.
+        Kind::Claim if usage.providers.is_empty() && clues > 0 => u32::MAX,
+        // Every service reads `exp` and PORT, so these count only when the ticket names them.
+        Kind::Claim | Kind::Env if named < words.len() => 0,
+        // One clue is too few: a big file holds many routes, and many routes share a word.
+        _ if clues > 1 => clues as u32,
+        _ => 0,
+    }
 }
 
 /// Whether `contract` holds the key of an entry such as `sub (user id)`.

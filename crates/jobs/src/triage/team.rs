@@ -19,10 +19,10 @@ use crate::Known;
 /// A candidate less likely than this is not worth an agent, unless the first is not far ahead.
 const WORTH_ASKING: f64 = 0.1;
 const RUNNERS_UP: usize = 3;
-/// Later leads are often settings files, whose commits would crowd out the ones that matter.
-const LEADS_WITH_COMMITS: usize = 3;
+/// Later leads are weaker, and their commits and contracts would crowd out those that matter.
+const BEST_LEADS: usize = 3;
 const COMMITS: usize = 3;
-const CONTRACTS_INVOLVED: usize = 6;
+const CONTRACTS_INVOLVED: usize = 4;
 const CONTRACTS_IN_BRIEF: usize = 20;
 
 /// What the index alone makes of a ticket.
@@ -273,8 +273,7 @@ impl Owner {
         if self.files.is_empty() {
             self.files = known.index.leads(text, &self.repo);
         }
-        let paths: Vec<&str> =
-            self.files.iter().take(LEADS_WITH_COMMITS).map(|lead| &*lead.path).collect();
+        let paths: Vec<&str> = self.files.iter().take(BEST_LEADS).map(|lead| &*lead.path).collect();
         self.commits = known.index.recent_commits(&self.repo, &paths, COMMITS);
         self.contact = written(known, &self.repo)?.profile.owner.map(|owner| {
             let parts = [owner.team, owner.contact, owner.oncall];
@@ -284,6 +283,10 @@ impl Owner {
     }
 
     fn spots(&self) -> impl Iterator<Item = Spot<'_>> {
-        self.files.iter().map(|lead| Spot { repo: &self.repo, path: &lead.path, line: lead.line })
+        self.files.iter().take(BEST_LEADS).map(|lead| Spot {
+            repo: &self.repo,
+            path: &lead.path,
+            line: lead.line,
+        })
     }
 }

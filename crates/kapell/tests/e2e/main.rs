@@ -21,3 +21,4 @@ mod trees;
 use kapell_sandbox::Confinement;
 
 const CONFINEMENTS: &[Confinement] = &[Confinement::Bubblewrap, Confinement::Landlock];
+mod triage;
