@@ -34,7 +34,7 @@ fn with_no_agent_installed_the_index_finds_the_shops_bug() {
         .prints("services/auth/")
         .prints("claim `user_id`: read, but no repository was found to issue it")
         .prints("used at services/gateway/src/require-user.js:8")
-        .prints("used at services/orders/orders/identity.py:23")
+        .prints("used at services/orders/orders/identity.py:25")
         .prints("Deploy order");
     assert_eq!(scratch.git(".", &["status", "--porcelain", "--ignored"]), "");
     assert!(!scratch.home.join("repos").exists(), "it took a snapshot");

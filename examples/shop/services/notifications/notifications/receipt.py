@@ -1,7 +1,8 @@
 from email.message import EmailMessage
+from typing import Any
 
 
-def receipt(order):
+def receipt(order: dict[str, Any]) -> EmailMessage:
     message = EmailMessage()
     message["From"] = "shop@example.com"
     message["To"] = order["email"]

@@ -1,20 +1,26 @@
 """The order book."""
 
 import uuid
+from collections.abc import Callable
+from typing import Any
+
+from orders.identity import User
+
+Order = dict[str, Any]
 
 PRICES_IN_CENTS = {"mug": 1200, "poster": 1800, "tote": 1500}
 
 
 class OrderBook:
-    def __init__(self, charge, announce):
+    def __init__(self, charge: Callable[[str, int], str], announce: Callable[[Order], None]) -> None:
         self._charge = charge
         self._announce = announce
-        self._orders = []
+        self._orders: list[Order] = []
 
-    def place(self, user, items):
+    def place(self, user: User, items: list[str]) -> Order:
         if not items or any(item not in PRICES_IN_CENTS for item in items):
             raise ValueError("an order needs items from the catalogue")
-        order = {
+        order: Order = {
             "id": uuid.uuid4().hex[:8],
             "customer": user.id,
             "email": user.email,
@@ -26,5 +32,5 @@ class OrderBook:
         self._announce(order)
         return order
 
-    def of(self, user):
+    def of(self, user: User) -> list[Order]:
         return [order for order in self._orders if order["customer"] == user.id]

@@ -5,7 +5,9 @@ import hashlib
 import hmac
 import json
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 
 class Unauthorized(Exception):
@@ -18,7 +20,7 @@ class User:
     email: str
 
 
-def current_user(authorization, secret, now=time.time):
+def current_user(authorization: str, secret: str, now: Callable[[], float] = time.time) -> User:
     claims = decode_jwt(authorization.removeprefix("Bearer "), secret, now())
     user_id = claims.get("user_id")
     if not user_id:
@@ -26,12 +28,12 @@ def current_user(authorization, secret, now=time.time):
     return User(user_id, claims["email"])
 
 
-def decode_jwt(token, secret, now):
+def decode_jwt(token: str, secret: str, now: float) -> dict[str, Any]:
     signed, _, signature = token.rpartition(".")
     digest = hmac.new(secret.encode(), signed.encode(), hashlib.sha256).digest()
     if not hmac.compare_digest(base64.urlsafe_b64encode(digest).rstrip(b"="), signature.encode()):
         raise Unauthorized("bad signature")
-    claims = json.loads(base64.urlsafe_b64decode(signed.partition(".")[2] + "=="))
+    claims: dict[str, Any] = json.loads(base64.urlsafe_b64decode(signed.partition(".")[2] + "=="))
     if claims["exp"] <= now:
         raise Unauthorized("the token has expired")
     return claims
