@@ -5,6 +5,8 @@ rules:
   - { gives: claim-issue, call: MapClaims, name: $key }
   - { gives: claim-issue, call: 'sign|signAsync', receiver: '(?i)jwt', has: subject, name: "'sub'" }
   - { gives: claim-issue, call: 'claim|withClaim|Claim', name: '0' }
+  - { gives: claim-issue, call: Claim, like: &subject '^(Sub|Subject|NameIdentifier)$', name: '0:last', replace: &sub [['.+', "'sub'"]] }
+  - { gives: claim-read, call: 'FindFirst|FindFirstValue', when: [FindFirst], like: *subject, name: '0:last', replace: *sub }
   - { gives: claim-issue, call: put, receiver: '(?i)claims', name: '0' }
   - { gives: claim-issue, field: '\w+', receiver: '(?i)^\$?claims$', name: $name }
   - { gives: claim-issue, call: 'setSubject|withSubject|subject', receiver: '(?i)jwt|claims', has: '0', name: "'sub'" }

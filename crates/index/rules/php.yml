@@ -18,7 +18,6 @@ rules:
   - { gives: scope, call: group, like: '^/', name: '0' }
   - { gives: mount, text: '\A', file: '(?:^|/)(routes/api\.php)$', name: "'/api'", target: "'./api.php'" }
   - { gives: route, annotation: Route, lacks: $top, name: '0|path', method: methods, base: ^Route.0|^Route.path }
-  - { gives: route, text: '@Route\(\s*(?:path=)?"([^"]+)"(?:[^)\n]*methods=\{"(\w+))?', name: $1, method: $2 }
   - { gives: call, call: 'curl_init|file_get_contents', when: [curl_init, "contents('http", 'contents("http'], name: '0' }
   - { gives: call, text: 'CURLOPT_URL\s*(?:,|=>)\s*["''](http[^"'']+)', when: [CURLOPT_URL], name: $1 }
 examples:
@@ -38,6 +37,10 @@ examples:
       class Orders {
           #[Route('/{id}', methods: ['PUT'])]
           public function change(int $id) {}
+          /**
+           * @Route(path="/{id}/pay", methods={"POST"})
+           */
+          public function pay(int $id) {}
       }
       $app->group('/quotes', function ($group) { $group->post('/new', function () {}); });
-    finds: ['route PUT /orders/{id}', 'route POST /quotes/new']
+    finds: ['route PUT /orders/{id}', 'route POST /orders/{id}/pay', 'route POST /quotes/new']

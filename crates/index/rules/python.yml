@@ -20,6 +20,7 @@ rules:
   - { gives: mount, call: register_blueprint, lacks: url_prefix, name: "''", target: '0', base: $receiver }
   - { gives: mount, call: include_router, name: "prefix|''", target: '0|router', base: $receiver }
   - { gives: mount, call: mount, like: '^/', name: '0', target: '1|app', base: $receiver }
+  - { gives: framework, text: '(?m)^from (flask|fastapi|django)\b', when: [from flask, from fastapi, from django], name: $1, replace: [[flask, "'Flask'"], [fastapi, "'FastAPI'"], [django, "'Django'"]] }
 
   - { gives: route, call: 'path|re_path|url', when: &django [urlpatterns], not_receiver: '.', lacks: include.*, name: '0' }
   - { gives: mount, call: 'path|re_path|url', when: *django, has: include.*, name: '0', target: '1' }

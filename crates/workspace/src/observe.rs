@@ -21,11 +21,19 @@ const GENERIC: &str = "all and any api app application base by client common con
 pub(crate) struct Observer<'a> {
     index: &'a Index,
     dependencies: BTreeMap<&'a str, BTreeSet<&'a str>>,
+    /// How many repositories have each word in the name of a file.
+    spread: BTreeMap<String, usize>,
 }
 
 impl<'a> Observer<'a> {
     pub fn new(index: &'a Index) -> Self {
-        Self { index, dependencies: index.map().dependencies() }
+        let mut spread = BTreeMap::new();
+        for source in index.sources() {
+            for word in file_words(index, &source.name).collect::<BTreeSet<_>>() {
+                *spread.entry(word).or_default() += 1;
+            }
+        }
+        Self { index, dependencies: index.map().dependencies(), spread }
     }
 
     pub fn profile(&self, name: &str) -> Profile {
@@ -59,23 +67,18 @@ impl<'a> Observer<'a> {
 
     /// A first guess for a person to correct: its name, then what its contracts and files are called.
     fn owns(&self, name: &str, provides: &[Contract]) -> Vec<String> {
-        let mut counts = BTreeMap::<String, usize>::new();
         let contracts = provides.iter().filter(|contract| contract.kind != Kind::Env);
-        let contracts = contracts
-            .flat_map(|contract| contract.name.split('/'))
-            .filter(|part| !part.contains('{'));
-        let files = self
-            .index
-            .source_files(name)
-            .filter_map(|path| path.rsplit('/').next()?.split('.').next());
-        let texts = [(name, 10_000)].into_iter().chain(contracts.map(|text| (text, 2)));
-        for (text, weight) in texts.chain(files.map(|text| (text, 1))) {
-            for word in kapell_index::words(text).into_iter().map(str::to_lowercase) {
-                let is_generic = GENERIC.split(' ').any(|generic| generic == word);
-                if word.len() > 2 && word.chars().all(char::is_alphabetic) && !is_generic {
-                    *counts.entry(word).or_default() += weight;
-                }
-            }
+        let parts = contracts.flat_map(|contract| contract.name.split('/'));
+        let named = parts.filter(|part| !part.contains('{')).flat_map(domain_words);
+        // A word that a quarter of the repositories have is plumbing.
+        let most = (self.index.sources().len() / 4).max(1);
+        let files = file_words(self.index, name).filter(|word| self.spread[word] <= most);
+        let mut counts = BTreeMap::<String, usize>::new();
+        for (word, weight) in (domain_words(name).map(|word| (word, 10_000)))
+            .chain(named.map(|word| (word, 2)))
+            .chain(files.map(|word| (word, 1)))
+        {
+            *counts.entry(word).or_default() += weight;
         }
         let mut words: Vec<_> = counts.into_iter().collect();
         words.sort_by_key(|(_, count)| Reverse(*count));
@@ -86,6 +89,18 @@ impl<'a> Observer<'a> {
             .take(MAX_OWNS)
             .collect()
     }
+}
+
+fn file_words<'a>(index: &'a Index, repo: &'a str) -> impl Iterator<Item = String> {
+    let names = index.source_files(repo).filter_map(|path| path.rsplit('/').next());
+    names.filter_map(|name| name.split('.').next()).flat_map(domain_words)
+}
+
+fn domain_words(text: &str) -> impl Iterator<Item = String> {
+    kapell_index::words(text).into_iter().map(str::to_lowercase).filter(|word| {
+        let is_generic = GENERIC.split(' ').any(|generic| generic == word);
+        word.len() > 2 && word.chars().all(char::is_alphabetic) && !is_generic
+    })
 }
 
 fn endpoint(contract: &Contract) -> Option<String> {

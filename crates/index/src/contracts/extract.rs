@@ -38,7 +38,8 @@ fn is_test(path: &str) -> bool {
         | (^|/)spec/.*\.(rb|[jt]s)$
         | [._-](test|spec|stories|cy)\.(go|py|rb|rs|[cm]?[jt]sx?)$
         | (Tests?|[a-z]IT)\.(java|kt|cs|php)$
-        | (^|/)[^/]*[.-]test\.(ya?ml|properties|json)$"
+        | [.-]test(ing)?\.(ya?ml|properties|json|env)$
+        | (^|/)(pytest\.ini|tox\.ini|\.env\.test.*)$"
     );
     test.is_match(path.as_bytes())
 }

@@ -151,6 +151,10 @@ fn segments(path: &str) -> Vec<Segment> {
             },
         }
     }
+    // Before the end of a path, a wildcard is one segment.
+    for segment in segments.iter_mut().rev().skip(1).filter(|own| **own == Segment::Rest) {
+        *segment = Segment::Parameter("{}".to_owned());
+    }
     segments
 }
 

@@ -16,11 +16,13 @@ pub(crate) enum Role {
     Unread,
 }
 
-const SKIPPED_FOLDERS: &str = "node_modules bower_components jspm_packages vendor vendors \
-    third_party third-party 3rdparty site-packages __pycache__ pods dist generated __generated__ \
-    genproto __snapshots__";
+const SKIPPED_FOLDERS: &str = "node_modules bower_components jspm_packages third_party \
+    third-party 3rdparty site-packages __pycache__ dist generated __generated__ genproto \
+    __snapshots__";
 /// Build output is called this, and so are packages, which lie deeper.
-const SKIPPED_AT_TOP: &str = "target obj coverage";
+const SKIPPED_AT_TOP: &str = "build target obj coverage pods";
+const PACKAGE_ROOTS: &str = "src app internal pkg";
+const ASSET_FOLDERS: &str = "wwwroot static assets public js javascripts css stylesheets";
 /// Other hidden folders belong to editors and tools.
 const KEPT_HIDDEN_FOLDERS: &str = ".github .gitlab .circleci .buildkite .config .docker .k8s .helm";
 const SKIPPED_ENDINGS: &str = ".min.js .min.css .min.mjs .bundle.js .chunk.js -lock.json \
@@ -109,7 +111,9 @@ pub(super) fn is_skipped_folder(path: &str) -> bool {
         || parent.is_empty() && listed(SKIPPED_AT_TOP, name)
         || name.starts_with('.') && !listed(KEPT_HIDDEN_FOLDERS, name)
         // Browser libraries that were copied in.
-        || listed("lib libs", name) && listed("wwwroot static assets public", parts(parent).1)
+        || listed("lib libs vendor vendors", name) && listed(ASSET_FOLDERS, parts(parent).1)
+        // Among a program's own packages, a vendor is someone who sells.
+        || name == "vendor" && !parent.split('/').any(|folder| listed(PACKAGE_ROOTS, folder))
 }
 
 impl Role {
@@ -154,6 +158,16 @@ mod tests {
         }
         for path in ["src/token.service.ts", "password_reset.py", "environment.ts", ".gitignore"] {
             assert!(!is_secret(path) && indexable(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn copied_code_is_told_from_a_package_of_the_same_name() {
+        for path in ["vendor/a/b.go", "web/vendor/a.php", "app/assets/vendor/a.js", "build/a.js"] {
+            assert!(!indexable(path), "{path}");
+        }
+        for path in ["src/vendor/vendor.service.ts", "vendors/views.py", "src/build/plan.rs"] {
+            assert!(indexable(path), "{path}");
         }
     }
 

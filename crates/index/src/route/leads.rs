@@ -10,10 +10,10 @@ const MAX_CLUE_LEADS: usize = 3;
 const LINE_CHARS: usize = 200;
 
 /// A conditional logit over a repository's files, fitted like the weights in `model`.
-const BODY: f64 = 0.83;
-const PATH: f64 = 1.16;
-const CHURN: f64 = 0.47;
-const PAST_COMMITS: f64 = 0.31;
+const BODY: f64 = 0.86;
+const PATH: f64 = 1.18;
+const CHURN: f64 = 0.49;
+const PAST_COMMITS: f64 = 0.28;
 /// Clues weaker than this add to a file's score, and stronger ones put it first.
 const STRONG_CLUE: f64 = 2.5;
 /// A file this far behind the best is not worth a look.

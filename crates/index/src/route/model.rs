@@ -9,11 +9,11 @@ use super::ticket::{KeyKind, Ticket};
 use super::{Clue, Hints, contract, hints, message, names, trace};
 use crate::{Index, terms};
 
-const BEST_FILES: f64 = 0.38;
-const GATHERING: f64 = 0.52;
+const BEST_FILES: f64 = 0.37;
+const GATHERING: f64 = 0.57;
 const PAST_COMMITS: f64 = 0.33;
-const NAME: f64 = 1.9;
-const FILE_KINDS: f64 = 0.45;
+const NAME: f64 = 1.84;
+const FILE_KINDS: f64 = 0.43;
 
 /// A word in a file's path, against one in its text.
 const PATH: f64 = 0.6;

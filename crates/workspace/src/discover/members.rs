@@ -19,9 +19,13 @@ const SERVICE_GROUPS: &[&str] = &["services", "apps", "microservices", "applicat
 /// Folders whose children are members if they have a manifest.
 const PROJECT_GROUPS: &[&str] = &["packages", "libs", "components", "modules", "projects"];
 /// Folders that hold manifests and are not services.
-const SIDE_FOLDERS: &str = "bench benches benchmarks build ci demo demos deploy deployment dist \
-    doc docker docs e2e example examples fixtures fuzz node_modules sample samples scripts target \
-    templates test testdata tests third_party tools vendor venv website";
+const SIDE_FOLDERS: &str = "bench benches benchmarks bin build buildSrc ci config coverage demo \
+    demos deploy deployment dist doc docker docs e2e example examples fixtures fuzz gen hack infra \
+    node_modules proto protos sample samples scripts target templates test testdata tests \
+    third_party tools vendor venv website";
+const CODE: &str = "c cpp cs dart ex go java js jsx kt php py rb rs scala swift ts tsx";
+/// Deep enough for a Java package.
+const CODE_DEPTH: usize = 7;
 const MANIFESTS: &str = "package.json go.mod Cargo.toml pom.xml build.gradle build.gradle.kts \
     pyproject.toml requirements.txt setup.py Pipfile Gemfile composer.json mix.exs build.sbt \
     deno.json pubspec.yaml Package.swift Dockerfile";
@@ -93,10 +97,29 @@ pub(super) fn has_compose_file(dir: &Path) -> bool {
 
 /// Whether `root` is a program too, beside its members.
 pub(super) fn has_own_source(root: &Path, members: &[PathBuf]) -> bool {
-    ["src", "app", "lib", "cmd", "main.go", "manage.py"].iter().any(|name| {
-        let path = root.join(name);
-        path.exists() && !members.iter().any(|member| member.starts_with(&path))
-    }) && has_manifest(root)
+    let is_main = |name: &str| {
+        is_code(name)
+            && ["main.", "app.", "server.", "index.", "manage."]
+                .iter()
+                .any(|main| name.starts_with(main))
+    };
+    let is_own = |dir: &PathBuf| {
+        !is_side_folder(dir) && !members.iter().any(|member| member.starts_with(dir))
+    };
+    // A repository with submodules need have no manifest that kapell knows.
+    (has_manifest(root) || members.iter().all(|member| is_git(member)))
+        && (has_entry(root, is_main)
+            || subfolders(root).into_iter().filter(is_own).any(|dir| has_code(&dir, CODE_DEPTH)))
+}
+
+fn has_code(dir: &Path, depth: usize) -> bool {
+    has_entry(dir, is_code)
+        || depth > 0 && subfolders(dir).iter().any(|dir| has_code(dir, depth - 1))
+}
+
+fn is_code(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(_, extension)| CODE.split(' ').any(|known| known == extension))
 }
 
 fn is_side_folder(dir: &Path) -> bool {

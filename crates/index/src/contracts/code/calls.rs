@@ -158,7 +158,7 @@ impl<'a> Walker<'a> {
             }
             _ => self.visit(value),
         };
-        self.assigned(key, "", &value, line(node));
+        self.set_field(key, "", &value, line(node));
         Arg { key: key.to_owned(), value }
     }
 

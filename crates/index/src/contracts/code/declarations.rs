@@ -13,7 +13,7 @@ use crate::contracts::facts::{Binding, BindingKind};
 use crate::contracts::language::Language;
 use crate::contracts::names::type_name;
 use crate::contracts::rules::format::Shape;
-use crate::contracts::value::{Arg, Value};
+use crate::contracts::value::{Arg, Call, Value};
 
 const CONSTRUCTORS: [&str; 4] = ["__init__", "constructor", "initialize", "__construct"];
 
@@ -39,6 +39,11 @@ impl<'a> Walker<'a> {
             if matches!(self.syntax(child), Syntax::Modifiers | Syntax::Annotation) {
                 self.visit(child);
             }
+        }
+        if self.language == Language::Php
+            && let Some(comment) = node.prev_sibling().filter(|before| before.kind() == "comment")
+        {
+            self.pending.extend(in_comment(self.source(comment), line(comment)));
         }
         take(&mut self.pending)
     }
@@ -217,4 +222,20 @@ impl<'a> Walker<'a> {
         }
         names.into_iter().map(|name| bare(self.source(name))).collect()
     }
+}
+
+/// PHP's older annotations are written in comments: `@Route("/a", methods={"GET"})`.
+fn in_comment<'a>(comment: &str, first_line: u32) -> impl Iterator<Item = Annotation<'a>> {
+    comment.lines().zip(first_line..).filter_map(|(text, line)| {
+        let (name, arguments) = text.split_once('@')?.1.split_once('(')?;
+        let argument = pattern!(r#"(?:(\w+)\s*=\s*)?("[^"]*"|\{[^}]*\})"#);
+        let args = argument.captures_iter(arguments.as_bytes()).map(|found| {
+            let group = |number| found.get(number).map_or("", |group| &arguments[group.range()]);
+            let strings = group(2).split('"').skip(1).step_by(2);
+            Arg { key: group(1).to_owned(), value: Value::any(strings.map(Value::text)) }
+        });
+        let call =
+            Call { callee: Value::Name(name.to_owned()), args: args.collect(), types: Vec::new() };
+        Some(Annotation { call, receiver: "", line })
+    })
 }

@@ -96,7 +96,10 @@ impl Grammar {
         // The parser reports about every hundred steps, and sound code takes one or two a byte.
         let reports_left = Cell::new(1000 + text.len() / 8);
         let mut progress = |_: &tree_sitter::ParseState| match reports_left.get().checked_sub(1) {
-            Some(left) => ControlFlow::Continue(reports_left.set(left)),
+            Some(left) => {
+                reports_left.set(left);
+                ControlFlow::Continue(())
+            }
             None => ControlFlow::Break(()),
         };
         PARSER.with_borrow_mut(|parser| {

@@ -21,9 +21,7 @@ pub fn read(rules: &[&Rule], path: &str, text: &str) -> Vec<Site> {
                 let start = region.start
                     + found.iter().skip(1).flatten().next().unwrap_or(found.get_match()).start();
                 let (line, before) = lines.at(start);
-                // PHP's older annotations are written in comments.
-                let is_comment = pattern!(r"^\s*(//|#[^\[]|/?\*[ *]|-- )").is_match(before);
-                if is_comment && !pattern.source.starts_with('@') {
+                if pattern!(r"^\s*(//|#[^\[]|/?\*[ *]|-- )").is_match(before) {
                     continue;
                 }
                 if rule.gives == Role::Graphql {

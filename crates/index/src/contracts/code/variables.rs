@@ -284,8 +284,16 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Shows `name = value` to the `field` rules.
-    pub(super) fn assigned(&mut self, name: &str, receiver: &str, value: &Value, line: u32) {
+    /// Shows `name = value` to the `field` rules, unless it sets a local variable.
+    fn assigned(&mut self, name: &str, receiver: &str, value: &Value, line: u32) {
+        let is_local = receiver.is_empty()
+            && matches!(value, Value::Var(at) if self.binding(*at).name == name && self.binding(*at).kind == BindingKind::Local);
+        if !is_local {
+            self.set_field(name, receiver, value, line);
+        }
+    }
+
+    pub(super) fn set_field(&mut self, name: &str, receiver: &str, value: &Value, line: u32) {
         if self.has_rule(Shape::Field, name) {
             let call = Subject::access(Value::Unknown, name, Some(value.clone()));
             self.apply(&Subject::new(Shape::Field, &call, receiver, line));

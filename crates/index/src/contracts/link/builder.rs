@@ -11,10 +11,13 @@ use crate::contracts::map::{
 /// The contract of an edge whose target is known, but not what it asks for.
 pub const ANYTHING: &str = "*";
 
+/// The consumer, the provider and the contract.
+type EdgeKey = (usize, usize, Kind, String);
+
 pub struct Builder<'a> {
     repos: &'a [RepoFacts],
     map: Map,
-    edges: BTreeMap<(usize, usize, Kind, String), BTreeSet<(Side, Place)>>,
+    edges: BTreeMap<EdgeKey, BTreeSet<(Side, Place)>>,
     /// Consumers and providers that a call joins, or that an unused stub does not.
     settled: HashSet<(usize, usize)>,
 }

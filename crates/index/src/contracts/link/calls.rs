@@ -57,10 +57,26 @@ impl<'t> Url<'t> {
                 has_unknown_base: true,
             };
         }
+        // So does what is glued to a known host: `http://stock{path}`.
+        if let Some(glued) = pattern!(r"[a-zA-Z0-9]([\x01\x02]\w*\x03)$")
+            .captures(host.as_bytes())
+            .and_then(|found| found.get(1))
+            && path.is_empty()
+        {
+            (host, path) = host.split_at(glued.start());
+        }
         let (name, port) = host.rsplit_once(':').unwrap_or((host, ""));
         let digits = port.split([HOLE, OPEN_HOLE]).next().unwrap_or_default();
         let name = name.split([HOLE, OPEN_HOLE]).next().unwrap_or_default();
         Self { scheme, host: name, port: digits.parse().ok(), path, has_unknown_base }
+    }
+
+    pub fn has_path(&self) -> bool {
+        let route = self.route(None);
+        route.literals().next().is_some()
+            || route.segments.is_empty()
+                && !(self.path.is_empty() && self.has_unknown_base && self.scheme.is_empty())
+            || self.path.starts_with('/') && !self.has_unknown_base
     }
 
     pub fn route(&self, method: Option<&'static str>) -> Route {
@@ -174,6 +190,9 @@ impl<'a> Finder<'_, 'a> {
             Text { text: format!("/{}", url.path.trim_start_matches('/')), ..Text::default() };
         let joined = bases.into_iter().map(|mut base| {
             base.text.truncate(base.text.trim_end_matches('/').len());
+            if pattern!(r"^[\w.-]+$").is_match(base.text.as_bytes()) {
+                base.text.insert_str(0, "http://");
+            }
             base.then(&path)
         });
         joined.collect()

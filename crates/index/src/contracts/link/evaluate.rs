@@ -176,9 +176,7 @@ impl<'s, 'a> Evaluator<'s, 'a> {
         let context = Context { depth: context.depth + 1, ..context };
         let texts = match value {
             Value::Text(text) => self.expand(context, text),
-            Value::Join(parts) => parts.iter().fold(vec![Text::default()], |starts, part| {
-                product(&starts, &self.evaluate(context, part))
-            }),
+            Value::Join(parts) => self.join(context, parts),
             Value::Any(choices) => {
                 choices.iter().flat_map(|choice| self.evaluate(context, choice)).collect()
             }
@@ -195,6 +193,18 @@ impl<'s, 'a> Evaluator<'s, 'a> {
             _ => Vec::new(),
         };
         settle(texts, "")
+    }
+
+    fn join(&self, context: Context<'_, 'a>, parts: &'a [Value]) -> Vec<Text> {
+        parts.iter().fold(vec![Text::default()], |starts, part| {
+            let mut ends = self.evaluate(context, part);
+            // A variable that starts out empty is filled in before it becomes a segment.
+            if starts.iter().all(|start| start.text.ends_with('/')) && part.as_text().is_none() {
+                ends.retain(|end| !end.text.is_empty());
+                ends = settle(ends, "");
+            }
+            product(&starts, &ends)
+        })
     }
 
     fn reference(&self, context: Context<'_, 'a>, value: &'a Value) -> Vec<Text> {

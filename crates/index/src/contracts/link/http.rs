@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::builder::{ANYTHING, Builder};
 use super::calls::{Request, Url, requests};
 use super::directory::names_someone;
-use super::evaluate::Text;
+use super::evaluate::{HOLE_END, Text};
 use super::routes::{Routes, Served};
 use super::{Found, Place, System};
 use crate::contracts::facts::Role;
@@ -38,14 +38,24 @@ struct Proxy {
     at: Place,
 }
 
+/// The routes that a request reaches, and the gateway line that forwards it.
+type Reached<'r> = (Vec<&'r Served>, Option<(Side, Place)>);
+
 struct Matcher<'s, 'a> {
     system: &'s System<'a>,
     routes: Routes,
     proxies: Vec<Proxy>,
+    /// The repositories that run a proxy.
+    gateways: BTreeSet<usize>,
 }
 
 pub fn link(system: &System, map: &mut Builder) {
-    let mut matcher = Matcher { system, routes: Routes::new(system), proxies: Vec::new() };
+    let mut matcher = Matcher {
+        system,
+        routes: Routes::new(system),
+        proxies: Vec::new(),
+        gateways: BTreeSet::new(),
+    };
     for served in matcher.routes.all.iter().filter(|served| served.repo == served.at.repo) {
         map.list(Side::Provider, Kind::Http, &served.route.to_string(), served.at);
     }
@@ -60,10 +70,8 @@ impl<'a> Matcher<'_, 'a> {
     fn add_proxy(&mut self, found: Found<'a>, map: &mut Builder) {
         let evaluator = self.system.evaluator(found).closed();
         let segments = |value| {
-            let known = evaluator
-                .texts(value)
-                .into_iter()
-                .find(|text| !text.text.contains(super::evaluate::HOLE_END));
+            let known =
+                evaluator.texts(value).into_iter().find(|text| !text.text.contains(HOLE_END));
             known.map(|text| Route::new("", text.text.trim_end_matches('*')).segments)
         };
         let prefix = segments(&found.site.name).unwrap_or_default();
@@ -81,6 +89,7 @@ impl<'a> Matcher<'_, 'a> {
             return;
         };
         if !found.site.weak {
+            self.gateways.insert(found.at.repo);
             map.list(Side::Provider, Kind::Http, &everything(&prefix).to_string(), found.at);
             map.edge(
                 Kind::Http,
@@ -114,12 +123,12 @@ impl<'a> Matcher<'_, 'a> {
             if !matches!(
                 url.scheme,
                 "" | "http" | "https" | "ws" | "wss" | "lb" | "grpc" | "dns" | "https+http"
-            ) && !url.scheme.contains(super::evaluate::HOLE_END)
+            ) && !url.scheme.contains(HOLE_END)
             {
                 continue;
             }
             let is_public = is_public(host);
-            if !label.contains(super::evaluate::HOLE_END) {
+            if !label.contains(HOLE_END) {
                 add(if is_public { Clue::Hint } else { Clue::Host }, directory.by_name(label));
             }
             for key in &text.keys {
@@ -139,7 +148,9 @@ impl<'a> Matcher<'_, 'a> {
     fn request(&self, request: &Request, map: &mut Builder) {
         let url = Url::new(&request.urls[0].text);
         let route = url.route(request.method);
-        if is_probe(&route) {
+        let is_no_url =
+            request.weak && request.urls.iter().all(|text| !text.text.contains(['/', HOLE_END]));
+        if is_probe(&route) || is_no_url {
             return;
         }
         let from = request.at.repo;
@@ -168,12 +179,13 @@ impl<'a> Matcher<'_, 'a> {
             let config =
                 targets.iter().find(|target| target.repo == to).and_then(|target| target.config);
             let config = config.map(|at| (Side::Config, at));
-            let (served, proxy) = self.through(to, &route, is_tail);
-            let has_path = !route.segments.iter().all(|each| matches!(each, Segment::Parameter(_)));
+            let has_path = url.has_path();
+            let (served, proxy) =
+                if has_path { self.through(to, &route, is_tail) } else { Default::default() };
             if proxy.is_some() || served.is_empty() {
                 map.edge(Kind::Http, ANYTHING, request.at, to, config);
             }
-            if has_path || !served.is_empty() {
+            if has_path {
                 map.list(Side::Consumer, Kind::Http, &name, request.at);
             }
             if served.is_empty() && has_path && self.routes.has_any(to) {
@@ -188,13 +200,8 @@ impl<'a> Matcher<'_, 'a> {
         }
     }
 
-    /// The routes that a request to `repo` reaches, and the gateway line that forwards it.
-    fn through(
-        &self,
-        repo: usize,
-        route: &Route,
-        is_tail: bool,
-    ) -> (Vec<&Served>, Option<(Side, Place)>) {
+    /// Where a request to `repo` ends up.
+    fn through(&self, repo: usize, route: &Route, is_tail: bool) -> Reached<'_> {
         let own = self.routes.fitting(repo, route, is_tail);
         if !own.is_empty() {
             return (own, None);
@@ -202,11 +209,7 @@ impl<'a> Matcher<'_, 'a> {
         self.forwarded(route, |proxy| proxy.at.repo == repo).unwrap_or_default()
     }
 
-    fn forwarded(
-        &self,
-        route: &Route,
-        wanted: impl Fn(&Proxy) -> bool,
-    ) -> Option<(Vec<&Served>, Option<(Side, Place)>)> {
+    fn forwarded(&self, route: &Route, wanted: impl Fn(&Proxy) -> bool) -> Option<Reached<'_>> {
         let covering = self
             .proxies
             .iter()
@@ -249,7 +252,14 @@ impl<'a> Matcher<'_, 'a> {
             self.forwarded(route, |proxy| !proxy.prefix.is_empty()).filter(|_| found.is_empty())
         });
         match (forwarded, providers.len(), stranger) {
-            (Some((served, proxy)), ..) => connect(at, &served, proxy.into_iter(), map),
+            (Some((served, proxy)), ..) => {
+                if let Some((_, gateway)) =
+                    proxy.filter(|(_, gateway)| self.gateways.contains(&gateway.repo))
+                {
+                    map.edge(Kind::Http, ANYTHING, at, gateway.repo, [(Side::Provider, gateway)]);
+                }
+                connect(at, &served, proxy.into_iter(), map);
+            }
             (None, 0, _) if request.weak && is_relative || !own.is_empty() => return,
             (None, 0, _) => map.unmatched(Kind::Http, &name, at, "no service here has this route"),
             (None, 1, None) => connect(at, &found, std::iter::empty(), map),

@@ -10,8 +10,10 @@ use crate::contracts::names::fold;
 /// A key that has more values than this says nothing about any one deployment.
 const MAX_VALUES: usize = 6;
 
-/// By repository and folded key. Settings with no repository are everyone's.
-pub struct Settings<'a>(HashMap<(Option<usize>, String), Vec<(&'a str, Place)>>);
+/// A repository and a folded key. Settings with no repository are everyone's.
+type Key = (Option<usize>, String);
+
+pub struct Settings<'a>(HashMap<Key, Vec<(&'a str, Place)>>);
 
 impl<'a> Settings<'a> {
     pub fn new(repos: &'a [RepoFacts], directory: &Directory) -> Self {
