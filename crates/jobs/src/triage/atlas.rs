@@ -97,7 +97,7 @@ impl<'a> Atlas<'a> {
         for edge in self.map.edges.iter().filter(|edge| edge.to == provider && edge.contract == "*")
         {
             if usages.iter().any(|usage| usage.kind == edge.kind) {
-                add(&edge.from, None, false);
+                add(&edge.from, edge.evidence.iter().find(|at| at.side == Side::Consumer), false);
             }
         }
         if usages.is_empty() {

@@ -155,6 +155,16 @@ mod tests {
     }
 
     #[test]
+    fn a_caller_that_may_use_a_compatible_change_is_named_and_is_no_risk() {
+        let mut report = breaks("claim `role`");
+        report["contracts"][0]["breaking"] = json!(false);
+        let plan = plan(&[("api", report)]);
+        let named = plan.work.contract_changes[0].consumers.iter().map(|one| &one.repo);
+        assert_eq!(named.collect::<Vec<_>>(), ["app", "web"]);
+        assert_eq!(risks(&plan), [""; 0]);
+    }
+
+    #[test]
     fn disagreements_are_conflicts() {
         let change = json!({"what": "", "why": "", "repo": "web", "files": ["./main.js"], "evidence": proof()});
         let meddling = fixing(json!({"changes": [change]}));

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::atlas::{Atlas, Spot, sites};
 use super::desk::Turn;
-use super::order::Order;
+use super::order::{Link, Order};
 use super::report::Message;
 use crate::Known;
 
@@ -59,6 +59,8 @@ pub struct Owner {
     pub commits: Vec<Commit>,
     /// The team and contact that its context file gives.
     pub contact: Option<String>,
+    pub depends_on: Vec<String>,
+    pub used_by: Vec<String>,
 }
 
 /// What a specialist starts from.
@@ -71,8 +73,6 @@ pub struct Member {
     /// Those that it shares with other repositories, the most relevant first.
     pub contracts: Vec<Usage>,
     pub more_contracts: usize,
-    pub depends_on: Vec<String>,
-    pub used_by: Vec<String>,
     /// Its context file, notes and summary. Empty before `init`.
     pub knowledge: String,
 }
@@ -145,6 +145,7 @@ pub fn recruit(
     reports: &[Turn<Message>],
     most: usize,
 ) -> Result<Team, CallError> {
+    let links = atlas(known)?.links();
     let mut recruits: Vec<Owner> = Vec::new();
     for Turn { key, said, .. } in reports {
         let Some(report) = &said.report else { continue };
@@ -155,7 +156,7 @@ pub fn recruit(
             let has_room = route.owners.len() + recruits.len() < most;
             if is_new && has_room && known.workspace.all().any(|known| known.name == *repo) {
                 let mut recruit = Owner::unranked(repo, &format!("{key} called it in"));
-                recruit.look_closer(known, &route.text)?;
+                recruit.look_closer(known, &route.text, &links)?;
                 recruits.push(recruit);
             }
         }
@@ -175,19 +176,19 @@ fn describe(
     Routing { confidence, keywords, warnings, .. }: Routing,
     mut owners: Vec<Owner>,
 ) -> Result<Route, CallError> {
-    // Each runs git, and waits on it.
-    owners.par_iter_mut().try_for_each(|owner| owner.look_closer(known, &text))?;
     let atlas = atlas(known)?;
+    let links = atlas.links();
+    // Each runs git, and waits on it.
+    owners.par_iter_mut().try_for_each(|owner| owner.look_closer(known, &text, &links))?;
     let spots: Vec<Spot> = owners.iter().flat_map(Owner::spots).collect();
-    let involved = atlas.ranked(&spots, &keywords).into_iter().filter(|(bearing, _)| *bearing > 0);
-    let contracts: Vec<Usage> = involved.map(|(_, usage)| usage).take(CONTRACTS_INVOLVED).collect();
+    let contracts = involved(atlas.ranked(&spots, &keywords), owners.first());
     let mut parties: Vec<&str> = owners.iter().map(|owner| &*owner.repo).collect();
     for at in contracts.iter().filter(|usage| usage.kind != Kind::Env).flat_map(sites) {
         if !parties.contains(&&*at.repo) {
             parties.push(&at.repo);
         }
     }
-    let order = Order::new(&parties, &[], &atlas.links());
+    let order = Order::new(&parties, &[], &links);
     let folders = known.workspace.all().map(|repo| {
         let folder = if repo.path == "." { String::new() } else { format!("{}/", repo.path) };
         (repo.name.clone(), folder)
@@ -206,9 +207,20 @@ fn describe(
     })
 }
 
+/// Those that bear on the ticket. Any change to a small service is near its few contracts, so they count too.
+fn involved(ranked: Vec<(u32, Usage)>, first: Option<&Owner>) -> Vec<Usage> {
+    let is_own = |usage: &Usage| {
+        let is_first = |repo: &str| first.is_some_and(|owner| owner.repo == repo);
+        !usage.kind.is_shared() && sites(usage).any(|at| is_first(&at.repo))
+    };
+    let is_small = ranked.iter().filter(|(_, usage)| is_own(usage)).count() <= CONTRACTS_INVOLVED;
+    let involved =
+        ranked.into_iter().filter(|(bearing, usage)| *bearing > 0 || is_small && is_own(usage));
+    involved.map(|(_, usage)| usage).take(CONTRACTS_INVOLVED).collect()
+}
+
 fn members(known: &Known, route: &Route, owners: Vec<Owner>) -> Result<Team, CallError> {
     let atlas = atlas(known)?;
-    let links = atlas.links();
     let spots: Vec<Spot> = route.owners.iter().flat_map(Owner::spots).collect();
     let ranked = atlas.ranked(&spots, &route.keywords);
     let member = |owner: Owner| {
@@ -219,15 +231,11 @@ fn members(known: &Known, route: &Route, owners: Vec<Owner>) -> Result<Team, Cal
         let contracts: Vec<Usage> =
             own.clone().take(CONTRACTS_IN_BRIEF).map(|(_, usage)| usage.clone()).collect();
         let stack = known.index.map().repo(&name).into_iter();
-        let providers = links.iter().filter(|link| link.consumer == name);
-        let consumers = links.iter().filter(|link| link.provider == name);
         Ok(Member {
             owner,
             stack: stack.flat_map(|repo| [&*repo.languages, &repo.frameworks].concat()).collect(),
             more_contracts: own.count() - contracts.len(),
             contracts,
-            depends_on: providers.map(|link| link.provider.clone()).collect(),
-            used_by: consumers.map(|link| link.consumer.clone()).collect(),
             knowledge: knowledge(known, &name, &route.keywords)?,
         })
     };
@@ -269,7 +277,11 @@ impl Owner {
         Self { repo: repo.to_owned(), reasons: vec![reason.to_owned()], ..Self::default() }
     }
 
-    fn look_closer(&mut self, known: &Known, text: &str) -> Result<(), CallError> {
+    fn look_closer(&mut self, known: &Known, text: &str, links: &[Link]) -> Result<(), CallError> {
+        let providers = links.iter().filter(|link| link.consumer == self.repo);
+        self.depends_on = providers.map(|link| link.provider.clone()).collect();
+        let consumers = links.iter().filter(|link| link.provider == self.repo);
+        self.used_by = consumers.map(|link| link.consumer.clone()).collect();
         if self.files.is_empty() {
             self.files = known.index.leads(text, &self.repo);
         }

@@ -134,8 +134,7 @@ impl Work {
             self.risks.push(Risk::new(Severity::High, repo, text));
         }
         consumers.retain(|consumer| checker.repos.contains(consumer));
-        let mut consumers = atlas.consumers(repo, &contract, &consumers);
-        consumers.retain(|consumer| consumer.certain || breaking);
+        let consumers = atlas.consumers(repo, &contract, &consumers);
         let repo = repo.to_owned();
         self.contract_changes.push(Changed { repo, contract, change, breaking, consumers });
     }
@@ -217,6 +216,7 @@ impl Work {
                     [(&sent.from, &sent.to), (&sent.to, &sent.from)].contains(&(provider, repo))
                 });
                 let gap = match report_of(desks, repo) {
+                    _ if !breaking && !certain => continue,
                     Some(report) if !breaking || spoke || !report.changes.is_empty() => continue,
                     Some(_) => "Its specialist was not asked about that.",
                     None => "No specialist covered it.",

@@ -63,12 +63,26 @@ fn a_folder_of_repositories_gives_owners_commits_callers_and_an_order() {
     let owner = &route["owners"][0];
     assert_eq!([&owner["repo"], &owner["commits"][0]["subject"]], ["billing", "Add refunds"]);
     assert_eq!(owner["files"][0]["line"], 2);
+    assert_eq!(owner["used_by"][0], route["order"]["stages"][1][0]);
     let contract = &route["contracts"][0];
     assert_eq!(
         [&contract["contract"], &contract["consumers"][0]["path"]],
         ["POST /refunds", "app.py"]
     );
     assert_eq!(route["order"]["stages"], json!([["billing"], [contract["consumers"][0]["repo"]]]));
+}
+
+#[test]
+fn a_small_service_has_all_of_its_contracts_involved() {
+    let scratch = scratch();
+    let server = "const app = require('express')();\napp.post('/charges', charge);\n";
+    scratch.repo("billing", &[("server.js", server), ("tax.js", "exports.roundVat = 1;\n")]);
+    scratch
+        .repo("web", &[("app.py", "import requests\nrequests.post('http://billing/charges')\n")]);
+    scratch
+        .kapell(&["triage", "roundVat is off by a penny"])
+        .exits(0)
+        .prints("used at web/app.py:2");
 }
 
 #[test]
