@@ -47,13 +47,15 @@ pub struct WorkflowFile {
 pub struct StepFile {
     /// The name by which other steps read it.
     pub id: Option<String>,
-    /// What the step is for.
+    /// What the step is for. Steps that have one make up the run's to-do list.
     pub description: Option<String>,
 
     /// A prompt: a template or `./file.md`.
     pub agent: Option<Scalar>,
     /// The agent file that gives the system prompt and the tools.
     pub role: Option<Scalar>,
+    /// The most that the agent may use, whatever its role lists.
+    pub tools: Option<Words>,
     /// A skill, sent with the prompt.
     pub skill: Option<Scalar>,
     /// The model, if not the back end's default.
@@ -110,6 +112,8 @@ pub struct StepFile {
     pub rounds: Option<Scalar>,
     /// An expression that ends the loop.
     pub until: Option<Scalar>,
+    /// An expression that ends the loop as failed, when a round misses `until` and another would not help. A text is the reason.
+    pub stalled: Option<Scalar>,
     /// Revert the changes of a round that misses `until`.
     pub undo: Option<bool>,
 

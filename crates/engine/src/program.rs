@@ -94,6 +94,7 @@ pub enum Action {
 pub struct Agent {
     pub prompt: Template,
     pub role: Option<Pick>,
+    pub tools: Option<Template>,
     pub skill: Option<Pick>,
     pub model: Option<Template>,
     pub backend: Option<Template>,
@@ -132,7 +133,7 @@ pub struct Block {
 #[derive(Debug, PartialEq)]
 pub enum Closing {
     Group,
-    Round { until: Option<Template>, undo: bool },
+    Round { until: Option<Template>, stalled: Option<Template>, undo: bool },
     Workflow(Box<Workflow>),
 }
 

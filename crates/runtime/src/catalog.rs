@@ -1,7 +1,7 @@
 //! Where workflows, prompts, roles and skills are found, and the copy of them that a run keeps.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::Error;
 use crate::library::Library;
-use crate::role::Role;
+use crate::role::{Role, declared_name};
 
 /// Marks the path of a file inside the binary.
 pub const BUILT_IN: &str = "built-in:";
@@ -134,10 +134,35 @@ impl Finder<'_> {
             }
             _ => self.by_name(resource, name, from)?,
         };
-        if resource == Resource::Role {
-            Role::parse(&found)?;
+        if resource == Resource::Role
+            && Role::parse(&found)?.fallback
+            && let Some(own) = self.own_role(name, from)?
+        {
+            return Role::parse(&own).map(|_| own);
         }
         Ok(found)
+    }
+
+    /// The project's or the user's role of this name, by its file's name or by the one it declares.
+    fn own_role(&self, name: &str, from: &str) -> Result<Option<Found>, String> {
+        let shelves = self.shelves(Resource::Role, from);
+        // The first lies beside the workflow, and the last inside kapell.
+        let own = shelves[1..shelves.len() - 1].iter();
+        // In opencode's folders, a file with one of these names only adjusts opencode's own agent.
+        let is_reserved = ["build", "plan", "general", "explore"].contains(&name);
+        for shelf in own.filter(|shelf| !(is_reserved && shelf.folder.contains("opencode/agent"))) {
+            if let Some(path) = self.on_shelf(shelf, name) {
+                return self.read(&path, shelf.trusted).map(Some);
+            }
+            let entries = std::fs::read_dir(&shelf.folder).into_iter().flatten().flatten();
+            let paths: BTreeSet<_> = entries.map(|it| it.path().display().to_string()).collect();
+            let mut files = (paths.iter().filter(|path| path.ends_with(".md")))
+                .filter_map(|path| self.read(path, shelf.trusted).ok());
+            if let Some(found) = files.find(|file| declared_name(&file.text) == Some(name)) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     /// The names that exist, best place first.

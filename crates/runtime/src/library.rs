@@ -10,6 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::trees::Layout;
+
 /// What a function, a review or a tool may know about the step that it serves.
 pub trait Context: Sync {
     /// The id of the run.
@@ -25,6 +27,20 @@ pub trait Context: Sync {
     /// The folder that holds `repo` as this run's steps see it, or the whole workspace for `None`.
     /// The first use takes the snapshot. Read it; never write it.
     fn tree(&self, repo: Option<&str>) -> Result<PathBuf, CallError>;
+    /// The same folder as it was before any step changed it.
+    fn original_tree(&self, repo: Option<&str>) -> Result<PathBuf, CallError> {
+        self.tree(repo)
+    }
+    /// All that the run has changed so far, with paths from the workspace's root.
+    fn diff(&self) -> Result<String, CallError> {
+        Ok(String::new())
+    }
+    /// Where the user's own repositories are.
+    fn layout(&self) -> Layout {
+        Layout { root: PathBuf::new(), repos: Vec::new() }
+    }
+    /// Tells the person who is watching, and the log.
+    fn notice(&self, _text: String) {}
 }
 
 /// Why a function failed, and what to do next. It becomes the step's `error`.

@@ -20,6 +20,8 @@ pub struct Role {
     pub other_tools: Vec<String>,
     pub model: Option<String>,
     pub backend: Option<String>,
+    /// It stands in only where neither the project nor the user has a role of its name.
+    pub fallback: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -30,6 +32,7 @@ struct Matter {
     permission: BTreeMap<String, Value>,
     model: Option<String>,
     backend: Option<String>,
+    fallback: bool,
 }
 
 #[derive(Deserialize)]
@@ -102,8 +105,22 @@ impl Role {
             other_tools: names,
             model,
             backend: matter.backend,
+            fallback: matter.fallback,
         })
     }
+
+    /// Takes away every tool that `allowed` does not name.
+    pub fn limit_to(&mut self, allowed: &[String]) {
+        let tools = self.tools.get_or_insert_with(|| USUAL_TOOLS.to_vec());
+        tools.retain(|tool| allowed.iter().any(|name| Tool::parse(name) == Some(*tool)));
+        self.other_tools.retain(|name| allowed.contains(name));
+    }
+}
+
+/// The `name` in a file's front matter. Claude Code knows an agent by it, whatever the file is called.
+pub fn declared_name(text: &str) -> Option<&str> {
+    let name = split_front_matter(text).0.lines().find_map(|line| line.strip_prefix("name:"))?;
+    Some(name.trim().trim_matches(['"', '\'']))
 }
 
 /// The YAML at the head of a Markdown file, from its opening `---`, and the text after it.
@@ -121,7 +138,8 @@ pub fn split_front_matter(text: &str) -> (&str, &str) {
 
 /// Claude Code takes descriptions that are not valid YAML, and nothing here needs one. Line numbers are kept.
 fn without_description(matter: &str) -> String {
-    const READ: [&str; 5] = ["tools:", "disallowedTools:", "permission:", "model:", "backend:"];
+    const READ: [&str; 6] =
+        ["tools:", "disallowedTools:", "permission:", "model:", "backend:", "fallback:"];
     let mut keeping = false;
     let lines = matter.lines().map(|line| {
         if !line.is_empty() && !line.starts_with([' ', '\t', '#']) && !line.starts_with("- ") {

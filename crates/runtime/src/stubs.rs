@@ -69,7 +69,8 @@ fn covers(pattern: &str, step: &str) -> bool {
     }) && rest.is_empty()
 }
 
-fn without_keys(step: &str) -> String {
+/// `a[k].b` as `a.b`.
+pub fn without_keys(step: &str) -> String {
     pieces(step).filter(|piece| !piece.starts_with('[')).collect()
 }
 

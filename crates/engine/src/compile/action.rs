@@ -65,6 +65,7 @@ impl Checker<'_> {
                 .role
                 .as_ref()
                 .map(|name| self.pick(Resource::Role, name, &at.child("role"), visible)),
+            tools: step.tools.as_ref().map(|names| self.words(names, &at.child("tools"), visible)),
             skill: step
                 .skill
                 .as_ref()
@@ -82,7 +83,8 @@ impl Checker<'_> {
             }
         }
         let picks = [&agent.role, &agent.skill].into_iter().flatten().map(|pick| &pick.name);
-        let others = [&agent.model, &agent.backend, &agent.session].into_iter().flatten();
+        let others =
+            [&agent.tools, &agent.model, &agent.backend, &agent.session].into_iter().flatten();
         self.reads(*node, picks.chain(others).chain([&agent.prompt]));
         Some(agent)
     }

@@ -163,6 +163,7 @@ impl Checker<'_> {
                     ("comment", Shape::String),
                     ("by", Shape::String),
                     ("at", Shape::String),
+                    ("edited", Shape::Map(Shape::String.into())),
                 ]),
             ),
             Some("stop") => (Form::Stop, named(&[])),
@@ -175,7 +176,7 @@ impl Checker<'_> {
             Some("loop") => {
                 let body = self.add_node(String::new(), Some(node), 0, &at);
                 let steps = self.declare_steps(inner, body, &at);
-                let mut own = self.fields_of(&steps, &["rounds"]);
+                let mut own = self.fields_of(&steps, &["rounds", "stalled"]);
                 let round = with_outcome(own.clone());
                 own.push(("rounds".to_owned(), round.clone().list()));
                 (Form::Loop { body, steps, round }, Some(own))
@@ -303,8 +304,9 @@ impl Checker<'_> {
             }
         };
         let blocks = ["agent", "run", "use", "loop", "steps"];
-        let owners: [(&str, bool, &[&str]); 20] = [
+        let owners: [(&str, bool, &[&str]); 22] = [
             ("role", step.role.is_some(), &["agent"]),
+            ("tools", step.tools.is_some(), &["agent"]),
             ("skill", step.skill.is_some(), &["agent"]),
             ("model", step.model.is_some(), &["agent"]),
             ("backend", step.backend.is_some(), &["agent"]),
@@ -316,6 +318,7 @@ impl Checker<'_> {
             ("files", step.files.is_some(), &["approve"]),
             ("with", step.with.is_some(), &["call", "use"]),
             ("until", step.until.is_some(), &["loop"]),
+            ("stalled", step.stalled.is_some(), &["loop"]),
             ("undo", step.undo.is_some(), &["loop"]),
             ("as", step.alias.is_some(), &["each"]),
             ("key", step.key.is_some(), &["each"]),

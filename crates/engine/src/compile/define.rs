@@ -217,10 +217,15 @@ impl Checker<'_> {
         ]);
         let siblings = Siblings::new(steps);
         let steps = self.define_steps(&siblings, &inside);
-        let until = step
-            .until
-            .as_ref()
-            .map(|text| self.expression(&text.0, &at.child("until"), &inside.after(&siblings)).0);
+        let end = inside.after(&siblings);
+        let [until, stalled] = [("until", &step.until), ("stalled", &step.stalled)]
+            .map(|(key, text)| Some(self.expression(&text.as_ref()?.0, &at.child(key), &end).0));
+        if stalled.is_some() && until.is_none() {
+            self.report(
+                &at.key("stalled"),
+                "`stalled` judges a round that misses `until`, so the loop needs one".to_owned(),
+            );
+        }
         let undo = step.undo.unwrap_or_default();
         if undo && until.is_none() {
             self.report(
@@ -228,9 +233,9 @@ impl Checker<'_> {
                 "`undo` reverts a round that misses `until`, so the loop needs one".to_owned(),
             );
         }
-        self.reads(body, until.iter());
+        self.reads(body, until.iter().chain(&stalled));
         self.node(body).kind =
-            Kind::Block(Block { steps, closing: Closing::Round { until, undo } });
+            Kind::Block(Block { steps, closing: Closing::Round { until, stalled, undo } });
     }
 
     /// Notes what `templates` read. Reading a step outside `node` also waits for it.

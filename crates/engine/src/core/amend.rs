@@ -36,14 +36,15 @@ impl State {
             let phases: &[Phase] =
                 if never_opened { &[Phase::Enter] } else { &[Phase::Halt, Phase::Leave] };
             amendments.extend(phases.iter().map(|&phase| Amendment::Forget(instance.key(phase))));
-            if let Repeat::Rounds { bound, allowed } = instance.repeat
-                && instance.children.len() == allowed as usize
+            if let Repeat::Rounds { bound, .. } = instance.repeat
+                && !self.has_rounds_left(id)
                 && instance
                     .children
                     .last()
                     .is_some_and(|&round| self[round].missed && self.node(round).until().is_some())
             {
-                let outcome = Outcome::Rounds { bound, allowed: allowed.saturating_add(bound) };
+                let used = u32::try_from(instance.children.len()).unwrap_or(u32::MAX);
+                let outcome = Outcome::Rounds { bound, allowed: used.saturating_add(bound) };
                 amendments.push(Amendment::Replace(
                     instance.key(Phase::Enter),
                     Record { outcome, value: instance.opening },

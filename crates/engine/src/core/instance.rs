@@ -56,6 +56,7 @@ pub struct Instance {
     pub timed: bool,
     /// For a round: it ended without meeting `until`.
     pub missed: bool,
+    pub stalled: bool,
     /// For an item: it counts against its `each`'s limit.
     pub admitted: bool,
     /// For an item that is not admitted yet: the work that it wants.
@@ -117,6 +118,7 @@ impl State {
             recorded: false,
             timed: false,
             missed: false,
+            stalled: false,
             admitted: false,
             parked: Vec::new(),
         });

@@ -50,6 +50,8 @@ pub enum Outcome {
     Stopped,
     /// A round ended without meeting `until`.
     Missed,
+    /// A round missed `until`, and `stalled` held.
+    Stalled,
     Halted,
     /// A block was left unfinished, because one around it was halted.
     Cancelled,
@@ -59,7 +61,7 @@ pub enum Outcome {
         items: Vec<Item>,
         jobs: Option<u32>,
     },
-    /// `allowed` starts at `bound`. Each resume of a loop that ran out adds `bound` to it.
+    /// `allowed` starts at `bound`. A resume of a loop that ran out or stalled allows `bound` more rounds.
     Rounds {
         bound: u32,
         allowed: u32,

@@ -119,8 +119,8 @@ impl State {
                 Status::Failed
             }
             (Phase::Leave, Outcome::Cancelled) => Status::Cancelled,
-            (Phase::Leave, Outcome::Missed) => {
-                self[id].missed = true;
+            (Phase::Leave, miss @ (Outcome::Missed | Outcome::Stalled)) => {
+                (self[id].missed, self[id].stalled) = (true, miss == Outcome::Stalled);
                 Status::Done
             }
             (Phase::Enter, opening) => return self.open(id, opening, record.value),
@@ -237,12 +237,10 @@ impl State {
             self.tasks.push_back(Task::Finish(id, Status::Cancelled, None));
             return Ok(());
         }
-        if let (Repeat::Rounds { allowed, .. }, Kind::Loop { body, .. }) =
-            (&instance.repeat, &self.node(id).kind)
-        {
+        if let Kind::Loop { body, .. } = &self.node(id).kind {
             let (position, body) = (instance.children.len(), *body);
             let goes_on = instance.children.last().is_none_or(|&round| self[round].missed);
-            if goes_on && position < *allowed as usize {
+            if goes_on && self.has_rounds_left(id) {
                 let round = self.add(
                     body,
                     Some(id),
@@ -254,6 +252,15 @@ impl State {
             }
         }
         self.want(id, Phase::Leave)
+    }
+
+    /// A stall counts only among the rounds that were allowed last: a resume has overruled any before.
+    pub(super) fn has_rounds_left(&self, id: Id) -> bool {
+        let Repeat::Rounds { bound, allowed } = self[id].repeat else { return false };
+        let rounds = &self[id].children;
+        let has_stalled = rounds.last().is_some_and(|&round| self[round].stalled)
+            && rounds.len() > allowed.saturating_sub(bound) as usize;
+        rounds.len() < allowed as usize && !has_stalled
     }
 
     fn finish(&mut self, id: Id, seen: Seen) {

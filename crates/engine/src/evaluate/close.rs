@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{Given, Step, Values, keyed, stored};
 use crate::core::{Outcome, Part, Status};
 use crate::program::{Closing, Kind, Workflow};
-use crate::template::{TemplateError, text_of};
+use crate::template::{Template, TemplateError, data, text_of};
 
 impl Step<'_> {
     /// `diff` is what the block changed. The root gives `result` and `report`.
@@ -41,33 +41,51 @@ impl Step<'_> {
         if let Some((status, error)) = self.trouble(values)? {
             (given.status, given.error) = (status, Some(error));
         }
-        let mut missed = false;
+        let mut miss = None;
         match &self.node.kind {
             Kind::Block(block) if given.status == Status::Done => {
-                if let Closing::Round { until, .. } = &block.closing {
-                    match until
-                        .as_ref()
-                        .map_or(Ok(false), |until| self.evaluator.holds(until, &self.scope))
-                    {
-                        Ok(met) => missed = !met,
+                if let Closing::Round { until, stalled, .. } = &block.closing {
+                    match self.judge_round(until.as_ref(), stalled.as_ref(), &mut given) {
+                        Ok(outcome) => miss = outcome,
                         Err(error) => given = given.failed(error),
                     }
                 }
             }
             Kind::Loop { body, .. } if self.work.missed => {
                 if let Some(until) = self.program[*body].until() {
-                    let rounds = if parts.len() == 1 {
-                        "1 round".to_owned()
-                    } else {
-                        format!("{} rounds", parts.len())
+                    let (rounds, until) = (parts.len(), until.source());
+                    let error = match given.fields.get("stalled").and_then(Value::as_str) {
+                        Some(reason) => format!("it stopped improving in round {rounds}: {reason}"),
+                        None if rounds == 1 => format!("`{until}` was not met in 1 round"),
+                        None => format!("`{until}` was not met in {rounds} rounds"),
                     };
-                    given = given.failed(format!("`{}` was not met in {rounds}", until.source()));
+                    given = given.failed(error);
                 }
             }
             _ => {}
         }
         let given = self.expected(given);
-        Ok((if missed { Outcome::Missed } else { given.outcome() }, given))
+        Ok((miss.unwrap_or_else(|| given.outcome()), given))
+    }
+
+    /// How the round missed `until`, if it did. One that stalled gets the reason as its `stalled`.
+    fn judge_round(
+        &self,
+        until: Option<&Template>,
+        stalled: Option<&Template>,
+        given: &mut Given,
+    ) -> Result<Option<Outcome>, TemplateError> {
+        if until.map_or(Ok(false), |until| self.evaluator.holds(until, &self.scope))? {
+            return Ok(None);
+        }
+        let Some(stalled) = stalled else { return Ok(Some(Outcome::Missed)) };
+        let reason = match self.evaluator.value(stalled, &self.scope)? {
+            value if !data(&value).is_true() => return Ok(Some(Outcome::Missed)),
+            Value::String(reason) => reason,
+            _ => format!("`{}`", stalled.source()),
+        };
+        given.fields.insert("stalled".to_owned(), reason.into());
+        Ok(Some(Outcome::Stalled))
     }
 
     fn conclude(&self, workflow: &Workflow) -> Given {

@@ -14,6 +14,10 @@ pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_filter("code", |value: &Data| text(value).map(|text| code_span(&text)));
     environment.add_filter("string", |value: &Data| text(value));
     environment.add_filter("tojson", |value: &Data| to_json(value).map(|json| json.to_string()));
+    environment.add_filter("flatten", |lists: &Data| -> Result<Vec<Data>, Error> {
+        let lists = lists.try_iter()?.map(|list| list.try_iter());
+        Ok(lists.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+    });
     for name in ["length", "count"] {
         // What a skipped step would have given is empty.
         environment.add_filter(name, |value: &Data| {

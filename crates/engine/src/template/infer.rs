@@ -418,6 +418,7 @@ impl<'a, 'c> Inference<'a, 'c> {
             "list" | "sort" | "unique" | "select" | "reject" | "selectattr" | "rejectattr" => {
                 item_of(&input).list()
             }
+            "flatten" => item_of(&item_of(&input)).list(),
             "reverse" if matches!(input.bare(), Shape::List(_)) => input,
             "map" => attribute.unwrap_or(Shape::Any).list(),
             "default" | "d" => {

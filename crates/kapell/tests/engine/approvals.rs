@@ -153,3 +153,19 @@ fn a_resumed_run_never_repeats_an_outward_action_without_asking() {
         assert_eq!(flow.trace().len(), pushes);
     }
 }
+
+#[test]
+fn a_rejection_hands_on_the_edit_and_withdraws_an_earlier_approval() {
+    let flow = new_flow(
+        "steps:
+  - { id: first, approve: Good?, files: [plan.md] }
+  - { id: second, approve: Still good?, files: [plan.md], may_fail: true }
+  - { id: revise, run: 'cat > plan.md', stdin: \"{{ second.edited['plan.md'] }}\", write: plan.md }
+result: '{{ revise.diff }}'",
+    );
+    flow.write("plan.md", "one\n");
+    flow.run(&[]).exits(3);
+    let question = flow.approve(&["--json"]).exits(3).json()["questions"][0].take();
+    flow.write(text(&question["files"][0]["copy"]), "two\n");
+    flow.kapell(&["reject", "-m", "like this"]).exits(0).prints("-one\n+two");
+}

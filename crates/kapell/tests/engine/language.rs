@@ -221,3 +221,31 @@ result: ['{{ step.error }}', '{{ step.stdout }}', '{{ block.error }}', '{{ block
     flow.edit("steps: [{ run: 'test -e TOP/go || sleep 600' }]");
     finish(flow.start(&["--timeout", "200ms"])).exits(1).says("timed out after 200ms");
 }
+
+#[test]
+fn a_loop_that_stalls_ends_early_and_a_resume_overrules_that() {
+    let flow = new_flow(
+        "steps:
+  - id: tries
+    loop: 5
+    until: round == 4
+    stalled: round == 2 and 'it is stuck'
+    steps: [{ id: work, run: TRACE }]
+result: '{{ [tries.rounds, none, tries.rounds] | flatten | length }}'",
+    );
+    flow.run(&[]).exits(1).says("it stopped improving in round 2: it is stuck");
+    assert_eq!(flow.trace().len(), 2);
+    assert_eq!(flow.kapell(&["resume", "--json"]).exits(0).json()["result"], 8);
+    assert_eq!(flow.trace().len(), 4);
+}
+
+#[test]
+fn described_steps_make_a_to_do_list() {
+    let flow = new_flow(
+        "steps:
+  - { description: Look, run: 'true' }
+  - { stop: Nothing to do }
+  - { description: Act, run: 'true' }",
+    );
+    flow.run(&[]).exits(1).says("[ ] Look\n[ ] Act").says("[>] Look").says("[x] Look\n[-] Act");
+}

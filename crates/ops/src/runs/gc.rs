@@ -82,6 +82,7 @@ fn precious(folder: &RunFolder) -> Option<&'static str> {
         _ if run.history.began.is_none() => None,
         RunStatus::Running => Some("it is running"),
         RunStatus::Waiting | RunStatus::Interrupted => Some("it can be resumed"),
+        _ if trees::is_pushed(&folder.path, &heads) => None,
         _ if (has_side_work || !heads.is_empty()) && !trees::is_applied(&folder.path, &heads) => {
             Some("its changes were not applied")
         }

@@ -150,8 +150,11 @@ impl<'a> Job<'a> {
             .transpose()?
             .flatten()
             .or(earlier.role);
-        let role =
+        let mut role =
             file.as_ref().map(Role::parse).transpose().map_err(Break::Fail)?.unwrap_or_default();
+        if agent.tools.is_some() {
+            role.limit_to(&self.words(agent.tools.as_ref())?);
+        }
         let speaking = earlier.token.is_some().then_some(earlier.backend);
         let backend = self
             .setting(agent.backend.as_ref())?

@@ -9,6 +9,7 @@ use kapell_engine::template::Template;
 use serde_json::json;
 
 use super::{Break, Done, Job};
+use crate::book::lock;
 use crate::error::at;
 use crate::question::{Answer, Question, ReviewFile, Topic, Verdict};
 
@@ -29,11 +30,22 @@ impl<'a> Job<'a> {
         let question =
             Question::new(self.name(), Topic::Approval, text, originals.clone()).refreshed()?;
         let answer = self.answer(&question)?;
+        // A rejection keeps no change, so this is the only way for the person's edit to reach the author.
+        let mut edited = serde_json::Map::new();
+        for file in question.files.iter().filter(|file| !originals.contains(file)) {
+            let content = fs::read(&file.copy).map_err(at(&file.copy))?;
+            edited.insert(file.path.clone(), String::from_utf8_lossy(&content).into());
+        }
+        let Answer { sha256, comment, by, at: time, .. } = &answer;
         let given = Given::done(
-            json!({ "sha256": answer.sha256, "comment": answer.comment, "by": answer.by, "at": answer.at }),
+            json!({ "sha256": sha256, "comment": comment, "by": by, "at": time, "edited": edited }),
         );
+        // A file may have been approved before. The latest answer is the one that stands.
+        let covered: Vec<String> = question.files.iter().map(|file| file.path.clone()).collect();
         if answer.verdict == Verdict::Rejected {
-            return Ok(given.failed(answer.rejection()).into());
+            let mut done = Done::from(given.failed(answer.rejection()));
+            done.effects.thawed = covered;
+            return Ok(done);
         }
         for file in &question.files {
             let in_checkout = self.executor.manifest.layout.root.join(&file.path);
@@ -48,8 +60,9 @@ impl<'a> Job<'a> {
             }
         }
         let mut done = Done::from(given);
-        done.effects.frozen = question.files.iter().map(|file| file.path.clone()).collect();
+        done.effects.frozen = covered;
         if question.files != originals {
+            lock(&self.executor.lanes).frozen.retain(|path| !done.effects.frozen.contains(path));
             // What was approved is the person's edit, so that is what later steps get.
             let lease = self.lease(repo.as_deref(), true)?;
             for (path, file) in paths.iter().zip(&question.files) {

@@ -7,20 +7,38 @@ use std::sync::{Arc, Mutex};
 
 use super::Executor;
 use crate::book::lock;
+use crate::journal::Entry as Logged;
 use crate::library::{CallError, Context};
-use crate::trees::{Heads, View};
+use crate::trees::{Heads, Layout, View};
 
 pub struct StepContext {
     executor: Arc<Executor>,
+    step: Arc<str>,
     repo: Option<String>,
     heads: Heads,
-    /// A view stays as it is only while it is held.
-    views: Mutex<BTreeMap<Option<String>, View>>,
+    /// By repository, and whether it is the original. A view stays as it is only while it is held.
+    views: Mutex<BTreeMap<(Option<String>, bool), View>>,
 }
 
 impl StepContext {
-    pub fn new(executor: Arc<Executor>, repo: Option<String>, heads: Heads) -> Self {
-        Self { executor, repo, heads, views: Mutex::default() }
+    pub fn new(
+        executor: Arc<Executor>,
+        step: Arc<str>,
+        repo: Option<String>,
+        heads: Heads,
+    ) -> Self {
+        Self { executor, step, repo, heads, views: Mutex::default() }
+    }
+
+    fn view(&self, repo: Option<&str>, original: bool) -> Result<PathBuf, CallError> {
+        let heads = if original { &Heads::default() } else { &self.heads };
+        Ok(match lock(&self.views).entry((repo.map(str::to_owned), original)) {
+            Entry::Occupied(view) => view.get().dir.clone(),
+            Entry::Vacant(place) => {
+                let view = self.executor.trees.view(repo, heads).map_err(CallError::new)?;
+                place.insert(view).dir.clone()
+            }
+        })
     }
 }
 
@@ -42,12 +60,22 @@ impl Context for StepContext {
     }
 
     fn tree(&self, repo: Option<&str>) -> Result<PathBuf, CallError> {
-        Ok(match lock(&self.views).entry(repo.map(str::to_owned)) {
-            Entry::Occupied(view) => view.get().dir.clone(),
-            Entry::Vacant(place) => place
-                .insert(self.executor.trees.view(repo, &self.heads).map_err(CallError::new)?)
-                .dir
-                .clone(),
-        })
+        self.view(repo, false)
+    }
+
+    fn original_tree(&self, repo: Option<&str>) -> Result<PathBuf, CallError> {
+        self.view(repo, true)
+    }
+
+    fn diff(&self) -> Result<String, CallError> {
+        self.executor.trees.diff(&Heads::default(), &self.heads).map_err(CallError::new)
+    }
+
+    fn layout(&self) -> Layout {
+        self.executor.manifest.layout.clone()
+    }
+
+    fn notice(&self, text: String) {
+        self.executor.book.log(Logged::Notice { step: self.step.clone(), text });
     }
 }

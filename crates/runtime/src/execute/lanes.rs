@@ -31,6 +31,7 @@ impl Lanes {
             self.heads.insert(change.lane.clone(), change.after.clone());
             self.starts.insert(step.clone(), (self.starts.len(), change.before.clone()));
         }
+        self.frozen.retain(|path| !effects.thawed.contains(path));
         self.frozen.extend(effects.frozen.iter().cloned());
     }
 

@@ -317,7 +317,7 @@ impl<'a> Job<'a> {
     }
 
     fn context(&self, repo: Option<String>) -> StepContext {
-        StepContext::new(self.executor.clone(), repo, self.heads())
+        StepContext::new(self.executor.clone(), self.name(), repo, self.heads())
     }
 }
 

@@ -151,6 +151,9 @@ pub struct Effects {
     pub session: Option<Session>,
     /// Paths that no later step may change.
     pub frozen: Vec<String>,
+    /// Paths whose approval a rejection has withdrawn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub thawed: Vec<String>,
     /// The item's changes did not merge, so a retry starts it afresh.
     pub conflicted: bool,
 }

@@ -130,6 +130,19 @@ impl Run {
         crate::inspect::steps(&self.program, &self.book.open().history, RunStatus::Interrupted)
     }
 
+    /// The steps that have a `description`, in file order: each one's path without keys, and that text.
+    pub fn described_steps(&self) -> Vec<(String, String)> {
+        let mut described = Vec::new();
+        let mut open = vec![Program::ROOT];
+        while let Some(id) = open.pop() {
+            let node = &self.program[id];
+            let text = node.description.clone().filter(|_| !node.id.is_empty());
+            described.extend(text.map(|text| (self.program.path(id), text)));
+            open.extend(node.children().iter().rev());
+        }
+        described
+    }
+
     /// Makes what has been logged durable, and leaves the run for another process to drive.
     pub fn hand_over(self) -> Result<(), Error> {
         Ok(self.book.open().commit()?)

@@ -112,7 +112,7 @@ fn attend(
         return output.show(&json!({ "run": id, "status": RunStatus::Running, "result": null, "usage": runs::Usage::default() }), |_| id.clone()).map(|()| None);
     }
     loop {
-        let mut progress = Progress::new(&run.folder.id, run.name());
+        let mut progress = Progress::new(&run);
         let conclusion = drive(run, &mut |logged| progress.show(logged))?;
         drop(progress);
         match answer::at_terminal(env, &conclusion)? {

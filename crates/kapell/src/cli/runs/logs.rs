@@ -103,6 +103,7 @@ fn finished(recorded: &Recorded, gave: &Value) -> Option<(String, String)> {
         Outcome::Opened | Outcome::Rounds { .. } => return None,
         Outcome::Items { items, .. } => format!("has {} items", items.len()),
         Outcome::Missed => "missed `until`".to_owned(),
+        Outcome::Stalled => "missed `until`, and stalled".to_owned(),
         outcome => format!("{outcome:?}").to_lowercase(),
     };
     let output: String =

@@ -5,6 +5,7 @@ mod drive;
 mod logs;
 mod progress;
 mod show;
+mod todo;
 mod words;
 
 use clap::Subcommand;

@@ -8,8 +8,9 @@ use std::time::Duration;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use jiff::Timestamp;
-use kapell_ops::runs::{AgentEvent, Entry, Logged, Outcome, Recorded, Usage};
+use kapell_ops::runs::{AgentEvent, Entry, Logged, Outcome, Recorded, Run, Usage};
 
+use super::todo::Todo;
 use super::words;
 use crate::cli::output::{plain, remark};
 
@@ -19,6 +20,9 @@ pub struct Progress {
     /// Present at a terminal.
     live: Option<MultiProgress>,
     running: HashMap<Arc<str>, Running>,
+    todo: Todo,
+    /// Where the to-do list stays in view, at a terminal.
+    board: Option<ProgressBar>,
 }
 
 struct Running {
@@ -30,15 +34,42 @@ struct Running {
 }
 
 impl Progress {
-    pub fn new(run: &str, workflow: &str) -> Self {
+    pub fn new(run: &Run) -> Self {
         let live = std::io::stderr()
             .is_terminal()
             .then(MultiProgress::new)
             .filter(|live| !live.is_hidden());
-        Self { run: run.to_owned(), workflow: plain(workflow), live, running: HashMap::new() }
+        let todo = Todo::of(run);
+        let board = live.as_ref().filter(|_| !todo.is_empty()).map(|live| {
+            let look = ProgressStyle::with_template("{msg}").expect("the template is valid");
+            let board = live.add(ProgressBar::new_spinner().with_style(look));
+            board.with_finish(indicatif::ProgressFinish::AndClear)
+        });
+        let (run, workflow) = (run.folder.id.clone(), plain(run.name()));
+        Self { run, workflow, live, running: HashMap::new(), todo, board }
     }
 
-    pub fn show(&mut self, Logged { at, entry }: &Logged) {
+    pub fn show(&mut self, logged: &Logged) {
+        let moved = self.todo.follow(&logged.entry);
+        let is_whole = matches!(logged.entry, Entry::Driving(_) | Entry::Ended { .. });
+        let begins = matches!(logged.entry, Entry::Started { .. });
+        if !begins {
+            self.show_entry(logged);
+        }
+        match (&self.board, &logged.entry) {
+            _ if self.todo.is_empty() => {}
+            (Some(_), Entry::Ended { .. }) => self.say(&self.todo.list()),
+            (Some(board), _) if is_whole || moved.is_some() => board.set_message(self.todo.list()),
+            (Some(_), _) => {}
+            (None, _) if is_whole => self.say(&self.todo.list()),
+            (None, _) => moved.iter().for_each(|line| self.say(line)),
+        }
+        if begins {
+            self.show_entry(logged);
+        }
+    }
+
+    fn show_entry(&mut self, Logged { at, entry }: &Logged) {
         match entry {
             Entry::Driving(driving) => {
                 let line = words::joined([

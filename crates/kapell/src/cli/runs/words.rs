@@ -81,9 +81,10 @@ pub fn question(question: &Question) -> String {
     for file in &question.files {
         let _ = write!(
             text,
-            "\n  {}, as the run has it. Read or edit this copy: {}",
+            "\n  {}, as the run has it. Read or edit this copy: {}\n    its sha256 is {}",
             plain(&file.path),
-            file.copy.display()
+            file.copy.display(),
+            file.sha256
         );
     }
     format!("{text}\n  sha256 {}", question.sha256)
