@@ -126,7 +126,7 @@ pub struct Trees {
     compiled: rules::Compiled,
     hidden: OnceLock<Vec<PathBuf>>,
     /// The latest view of each set of sources.
-    views: Mutex<HashMap<String, Arc<Mutex<Option<Arc<view::Copy>>>>>>,
+    views: Mutex<HashMap<String, Arc<view::Latest>>>,
     pool: Mutex<lanes::Pool>,
 }
 

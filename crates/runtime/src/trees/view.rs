@@ -33,6 +33,8 @@ pub struct Copy {
     _reading: Lock,
 }
 
+pub type Latest = std::sync::Mutex<Option<Arc<Copy>>>;
+
 pub fn all_in(home: &Path) -> PathBuf {
     home.join("views/v1")
 }
