@@ -26,23 +26,28 @@ pub struct Upstream {
 
 impl Upstream {
     pub fn new(base: Url, host: &Host, silence: Duration) -> Result<Self, Failure> {
-        let proxy = upstream_proxy(host, &base).map(|url| ureq::Proxy::new(url.as_str()));
-        let proxy = proxy.transpose().map_err(|_| {
-            Failure::new(Cause::Setup, "HTTPS_PROXY is not the address of an HTTP proxy")
-        })?;
-        let roots = if base.scheme() == "https" { trusted_roots(host) } else { Vec::new() };
-        let tls = TlsConfig::builder().root_certs(RootCerts::Specific(Arc::new(roots)));
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            // A redirect would carry the key to another address.
-            .max_redirects(0)
-            .proxy(proxy)
-            .tls_config(tls.build())
-            .timeout_connect(Some(Duration::from_secs(30)))
-            // The watchdog acts first. This only frees the thread of a turn that it gave up.
-            .timeout_per_read(Some(silence * 2));
-        Ok(Self { base, client: config.build().new_agent() })
+        Ok(Self { client: http_client(&base, host, silence)?, base })
     }
+}
+
+/// A client for one service, with the user's proxy and certificates.
+pub fn http_client(base: &Url, host: &Host, silence: Duration) -> Result<ureq::Agent, Failure> {
+    let proxy = upstream_proxy(host, base).map(|url| ureq::Proxy::new(url.as_str()));
+    let proxy = proxy.transpose().map_err(|_| {
+        Failure::new(Cause::Setup, "HTTPS_PROXY is not the address of an HTTP proxy")
+    })?;
+    let roots = if base.scheme() == "https" { trusted_roots(host) } else { Vec::new() };
+    let tls = TlsConfig::builder().root_certs(RootCerts::Specific(Arc::new(roots)));
+    let config = ureq::Agent::config_builder()
+        .http_status_as_error(false)
+        // A redirect would carry the key to another address.
+        .max_redirects(0)
+        .proxy(proxy)
+        .tls_config(tls.build())
+        .timeout_connect(Some(Duration::from_secs(30)))
+        // The watchdog acts first. This only frees the thread of a turn that it gave up.
+        .timeout_per_read(Some(silence * 2));
+    Ok(config.build().new_agent())
 }
 
 /// The system's certificates, and those that the user adds for the clients.

@@ -18,6 +18,7 @@ use kapell_sandbox::{Cancel, Host, Launcher};
 
 pub use event::{Event, Usage};
 pub use failure::{Cause, Failure, Next};
+pub use gateway::http_client;
 pub use turn::{Answer, Conversation, HostTool, Tool, Turn};
 
 /// What [`find`] knows, in order of preference.

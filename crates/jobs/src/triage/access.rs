@@ -50,10 +50,14 @@ pub struct Allowed {
 impl Allowed {
     pub fn new(context: &dyn Context, repo: Option<&str>, path: &str) -> Result<Self, Refusal> {
         let given = context.tree(repo).map_err(|error| Refusal::NoRepository(error.to_string()))?;
+        Self::within(&given, path)
+    }
+
+    pub fn within(given: &Path, path: &str) -> Result<Self, Refusal> {
         let root = given.canonicalize().map_err(|_| Refusal::Missing)?;
         // Agents' own tools deal in absolute paths.
         let path = Path::new(path.trim());
-        let path = path.strip_prefix(&given).or(path.strip_prefix(&root)).unwrap_or(path);
+        let path = path.strip_prefix(given).or(path.strip_prefix(&root)).unwrap_or(path);
         let mut plain = PathBuf::new();
         for part in path.components() {
             match part {

@@ -30,6 +30,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::known::{Known, Lazy};
+pub use access::Allowed;
 use citations::Checker;
 use deliberate::assessment::Assessment;
 use deliberate::debate::{self, Debate};
