@@ -1,18 +1,20 @@
 //! Looking at a run without driving it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use kapell_agents::Usage;
 use kapell_engine::Program;
-use kapell_engine::core::{State, Status};
+use kapell_engine::core::{Key, Outcome, Phase, Seen, State, Status};
+use kapell_engine::program::NodeId;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::Error;
 use crate::catalog::Finder;
-use crate::folder::RunFolder;
-use crate::journal::{History, Manifest, Pause, Reader, RunStatus};
+use crate::folder::{RunFolder, Summary};
+use crate::journal::{History, Logged, Manifest, Pause, Reader, RunStatus};
 use crate::library::Library;
 use crate::question::Question;
 
@@ -38,12 +40,15 @@ pub struct Conclusion {
     pub changed: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct StepView {
     pub step: Arc<str>,
     pub kind: &'static str,
     /// How many blocks lie around it.
     pub depth: usize,
+    /// The block around it; "" is the run.
+    pub parent: Arc<str>,
+    pub waits_for: Vec<Arc<str>>,
     pub status: Progress,
     pub started: Option<Timestamp>,
     pub seconds: Option<f64>,
@@ -111,13 +116,35 @@ pub struct Inspection {
 
 impl Inspection {
     pub fn open(folder: &RunFolder) -> Result<Self, Error> {
+        Self::open_with(folder, drop)
+    }
+
+    /// `keep` is handed each entry.
+    pub fn open_with(folder: &RunFolder, keep: impl FnMut(Logged)) -> Result<Self, Error> {
+        let mut run = Self {
+            folder: folder.clone(),
+            reader: Reader::open(&folder.path)?,
+            history: History::default(),
+            status: RunStatus::Interrupted,
+        };
+        run.catch_up(keep).map(|()| run)
+    }
+
+    /// Reads only the entries that were added since the last look.
+    pub fn catch_up(&mut self, mut keep: impl FnMut(Logged)) -> Result<(), Error> {
         // Looked at first: a driver that leaves after this has written its ending by then.
-        let is_driven = folder.is_driven();
-        let mut reader = Reader::open(&folder.path)?;
-        let history = reader.history()?;
+        let is_driven = self.folder.is_driven();
+        self.reader.read(|logged| {
+            self.history.add(&logged);
+            keep(logged);
+        })?;
         let unended = if is_driven { RunStatus::Running } else { RunStatus::Interrupted };
-        let status = history.end.as_ref().map_or(unended, |end| end.status);
-        Ok(Self { folder: folder.clone(), reader, history, status })
+        self.status = self.history.end.as_ref().map_or(unended, |end| end.status);
+        Ok(())
+    }
+
+    pub fn summary(&self) -> Option<Summary> {
+        Summary::of(&self.folder.id, &self.history, self.status)
     }
 
     pub fn manifest(&self) -> Result<&Manifest, Error> {
@@ -139,22 +166,25 @@ impl Inspection {
         Ok(Conclusion::of(&self.folder.id, &self.history, self.status, value.as_ref()))
     }
 
-    pub fn steps(&self, library: &Library) -> Result<Vec<StepView>, Error> {
+    pub fn program(&self, library: &Library) -> Result<Arc<Program>, Error> {
         let manifest = self.manifest()?;
-        let program =
-            Finder { folders: &manifest.folders, library }.restore(&manifest.workflow)?.program;
-        steps(&program, &self.history, self.status)
+        Ok(Finder { folders: &manifest.folders, library }.restore(&manifest.workflow)?.program)
+    }
+
+    pub fn steps(&self, library: &Library) -> Result<Vec<StepView>, Error> {
+        steps(&self.program(library)?, &self.history, self.status)
     }
 }
 
 /// Every step that exists so far, in file order.
-pub(crate) fn steps(
+pub fn steps(
     program: &Arc<Program>,
     history: &History,
     run: RunStatus,
 ) -> Result<Vec<StepView>, Error> {
     let state = State::restore(program.clone(), 1, history.records.clone())?.state;
     let steps = state.steps();
+    let tree = Tree::of(program, &steps);
     let views = steps.iter().enumerate().skip(1).map(|(index, (step, node, seen))| {
         let times = history.times.get(step);
         let is_open =
@@ -176,6 +206,8 @@ pub(crate) fn steps(
             step: step.clone(),
             kind: program[*node].keyword(),
             depth: program.lineage(*node).count() - 2,
+            parent: steps[tree.places[index].0].0.clone(),
+            waits_for: tree.waits(index, history).map(|on| steps[on].0.clone()).collect(),
             status,
             started: times.map(|times| times.started),
             seconds: times
@@ -187,4 +219,53 @@ pub(crate) fn steps(
         }
     });
     Ok(views.collect())
+}
+
+/// How the steps of [`State::steps`] lie in each other. A step is named by its index there.
+struct Tree<'a> {
+    program: &'a Program,
+    steps: &'a [(Arc<str>, NodeId, Option<Seen>)],
+    /// Each step's block, and its position in it.
+    places: Vec<(usize, usize)>,
+    children: Vec<Vec<usize>>,
+}
+
+impl<'a> Tree<'a> {
+    fn of(program: &'a Program, steps: &'a [(Arc<str>, NodeId, Option<Seen>)]) -> Self {
+        let mut children = vec![Vec::new(); steps.len()];
+        // A block comes before its steps, so the latest step of a node is the one around us.
+        let mut latest = BTreeMap::new();
+        let places = steps.iter().enumerate().map(|(index, (_, node, _))| {
+            latest.insert(*node, index);
+            let Some(&block) = program[*node].parent.and_then(|block| latest.get(&block)) else {
+                return (0, 0);
+            };
+            children[block].push(index);
+            (block, children[block].len() - 1)
+        });
+        let places = places.collect();
+        Self { program, steps, places, children }
+    }
+
+    fn waits(&self, index: usize, history: &History) -> impl Iterator<Item = usize> {
+        let (block, position) = self.places[index];
+        let key = Key { step: self.steps[block].0.clone(), phase: Phase::Enter };
+        let repeats = match history.records.get(&key).map(|record| &record.outcome) {
+            Some(Outcome::Items { items, .. }) => {
+                items.get(position).map(|item| item.after.clone()).unwrap_or_default()
+            }
+            Some(Outcome::Rounds { .. }) => position.checked_sub(1).into_iter().collect(),
+            _ => Vec::new(),
+        };
+        let named = self.program[self.steps[index].1].waits.iter().filter_map(move |wait| {
+            let on = &self.program[wait.on];
+            let mut around = std::iter::successors(Some(block), |&block| {
+                (block != 0).then(|| self.places[block].0)
+            });
+            let block = around.find(|&block| Some(self.steps[block].1) == on.parent)?;
+            self.children[block].get(on.position).copied()
+        });
+        let repeats = repeats.into_iter();
+        repeats.filter_map(move |other| self.children[block].get(other).copied()).chain(named)
+    }
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use kapell_runtime::Run;
 
-use super::{Wanted, find, project_of};
+use super::{Delivery, Wanted, find, project_of};
 use crate::{Env, Error};
 
 /// Hands the run to a new process, and returns its id once that process holds it.
@@ -37,6 +37,16 @@ pub fn detach(env: &Env, run: Run) -> Result<String, Error> {
         _ => Err(cannot(std::io::Error::other(
             std::fs::read_to_string(log).unwrap_or_default().trim(),
         ))),
+    }
+}
+
+impl Delivery {
+    /// For a front end that drives no run itself. Gives the run's id.
+    pub fn detach(self, env: &Env) -> Result<String, Error> {
+        match self {
+            Self::Taken { run } => Ok(run),
+            Self::Yours(run) => detach(env, *run),
+        }
     }
 }
 

@@ -1,11 +1,10 @@
-//! `runs`, and finding the run that a command means.
-
-use std::cmp::Reverse;
+//! Finding the run that a command means.
 
 use kapell_runtime::folder::{RunFolder, Summary};
 use kapell_runtime::inspect::Inspection;
 use kapell_runtime::journal::RunStatus;
 
+use super::list::{newest_first, summaries};
 use crate::project::Project;
 use crate::{Env, Error};
 
@@ -18,21 +17,6 @@ pub enum Wanted {
     Asking,
     Unfinished,
     Unapplied,
-}
-
-/// The runs of this workspace, or of all, newest first.
-pub fn list(env: &Env, everywhere: bool) -> Vec<Summary> {
-    summaries(env, everywhere).into_iter().map(|(_, summary)| summary).collect()
-}
-
-fn summaries(env: &Env, everywhere: bool) -> Vec<(RunFolder, Summary)> {
-    let mut runs: Vec<_> = RunFolder::all(&env.home)
-        .into_iter()
-        .filter_map(|folder| folder.summary().map(|summary| (folder, summary)))
-        .collect();
-    runs.retain(|(_, summary)| everywhere || env.dir.starts_with(&summary.workspace));
-    runs.sort_by_key(|(_, summary)| Reverse(summary.started));
-    runs
 }
 
 pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<RunFolder, Error> {
@@ -58,7 +42,8 @@ pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<Ru
 }
 
 fn unnamed(env: &Env, wanted: Wanted) -> Vec<RunFolder> {
-    let runs = summaries(env, false);
+    let folders = newest_first(env, false);
+    let runs = summaries(if wanted == Wanted::Latest { &[] } else { &folders });
     let history = |folder| Inspection::open(folder).map(|run| run.history).unwrap_or_default();
     let fitting = runs.iter().filter(|(folder, Summary { status, .. })| match wanted {
         Wanted::Latest => false,
@@ -70,13 +55,9 @@ fn unnamed(env: &Env, wanted: Wanted) -> Vec<RunFolder> {
             !heads.is_empty() && !kapell_runtime::trees::is_applied(&folder.path, &heads)
         }
     });
-    let fitting: Vec<_> = fitting.map(|(folder, _)| folder.clone()).collect();
+    let fitting: Vec<_> = fitting.map(|(folder, _)| RunFolder::clone(folder)).collect();
     // With none that fits, the latest is the one to say why not.
-    if fitting.is_empty() {
-        runs.into_iter().take(1).map(|(folder, _)| folder).collect()
-    } else {
-        fitting
-    }
+    if fitting.is_empty() { folders.iter().take(1).cloned().collect() } else { fitting }
 }
 
 /// The project that a run belongs to, wherever the command was given.

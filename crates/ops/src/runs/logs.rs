@@ -19,6 +19,17 @@ pub struct LogLine {
     pub gave: Option<Value>,
 }
 
+impl LogLine {
+    pub(super) fn of(reader: &Reader, logged: Logged) -> Result<Self, Error> {
+        let value = match &logged.entry {
+            Entry::Recorded(recorded) => recorded.record.value,
+            _ => None,
+        };
+        let gave = value.map(|value| reader.value(value)).transpose().map_err(Error::failed)?;
+        Ok(Self { logged, gave })
+    }
+}
+
 /// With `follow`, goes on for as long as the run has a driver, reading only what is new.
 /// `step` keeps the entries of that step and of those inside it.
 pub fn logs(
@@ -38,12 +49,7 @@ pub fn logs(
             .into_iter()
             .filter(|logged| step.is_none_or(|step| logged.entry.is_within(step)))
         {
-            let value = match &logged.entry {
-                Entry::Recorded(recorded) => recorded.record.value,
-                _ => None,
-            };
-            let gave = value.map(|value| reader.value(value)).transpose().map_err(Error::failed)?;
-            if visit(LogLine { logged, gave }).is_break() {
+            if visit(LogLine::of(&reader, logged)?).is_break() {
                 return Ok(());
             }
         }

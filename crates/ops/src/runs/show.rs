@@ -1,7 +1,7 @@
 //! `show`.
 
 use jiff::Timestamp;
-use kapell_engine::unknown;
+use kapell_engine::{Hash, unknown};
 use kapell_runtime::inspect::{Conclusion, Inspection, StepView};
 use kapell_runtime::journal::Driving;
 use serde::Serialize;
@@ -23,16 +23,47 @@ pub struct Shown {
     pub steps: Vec<StepView>,
 }
 
+impl Shown {
+    pub(super) fn of(run: &Inspection, steps: Vec<StepView>) -> Result<Self, Error> {
+        Ok(Self {
+            conclusion: run.conclusion()?,
+            started: run.history.began.as_ref().map(|(at, _)| *at).unwrap_or_default(),
+            ended: run.history.end.as_ref().map(|end| end.at),
+            inputs: run.manifest()?.inputs.clone(),
+            driving: run.history.driving.clone(),
+            steps,
+        })
+    }
+}
+
 pub fn show(env: &Env, run: Option<&str>) -> Result<Shown, Error> {
     let run = inspect(env, run)?;
-    Ok(Shown {
-        conclusion: run.conclusion()?,
-        started: run.history.began.as_ref().map(|(at, _)| *at).unwrap_or_default(),
-        ended: run.history.end.as_ref().map(|end| end.at),
-        inputs: run.manifest()?.inputs.clone(),
-        steps: run.steps(&crate::triage::library(env))?,
-        driving: run.history.driving,
-    })
+    Shown::of(&run, run.steps(&crate::triage::library(env))?)
+}
+
+#[derive(Debug, Serialize)]
+pub struct ReviewText {
+    pub path: String,
+    /// Absent if the file is not UTF-8.
+    pub text: Option<String>,
+}
+
+/// The files of an open question, exactly as `sha256` covers them.
+pub fn review_texts(
+    env: &Env,
+    run: &str,
+    step: &str,
+    sha256: &str,
+) -> Result<Vec<ReviewText>, Error> {
+    let (_, question) = super::question(env, Some(run), Some(step), Some(sha256))?;
+    let texts = question.files.into_iter().map(|file| {
+        let bytes = std::fs::read(&file.copy).ok().filter(|bytes| Hash::of(bytes) == file.sha256);
+        let bytes = bytes.ok_or_else(|| {
+            Error::failed(format!("{} changed while it was read", file.path)).hint("read it again")
+        })?;
+        Ok(ReviewText { path: file.path, text: String::from_utf8(bytes).ok() })
+    });
+    texts.collect()
 }
 
 /// A run's status, result and report.

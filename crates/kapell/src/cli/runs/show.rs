@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use jiff::Timestamp;
-use kapell_ops::runs::{self, Collection, Progress, Shown, Status, StepView, Summary};
+use kapell_ops::runs::{self, Collection, Listing, Progress, Shown, Status, StepView, Summary};
 use kapell_ops::{Env, Error};
 use serde_json::json;
 
@@ -14,9 +14,9 @@ use crate::cli::output::{Exit, Output, plain, print, table};
 const USUAL_RUNS: usize = 30;
 
 pub fn list(env: &Env, output: &Output, all: bool, limit: Option<usize>) -> Result<Exit, Error> {
-    let runs = runs::list(env, all);
-    let shown = &runs
-        [..limit.or((!output.json).then_some(USUAL_RUNS)).unwrap_or(usize::MAX).min(runs.len())];
+    let most = limit.or((!output.json).then_some(USUAL_RUNS));
+    let listed = runs::list(env, &Listing { everywhere: all, limit: most, ..Listing::default() });
+    let shown = &listed.runs[..];
     output.show(&json!({ "runs": shown }), |_| match shown {
         [] if all => "There are no runs yet.".to_owned(),
         [] => "This workspace has no runs; --all lists those of others.".to_owned(),
@@ -32,8 +32,8 @@ pub fn list(env: &Env, output: &Output, all: bool, limit: Option<usize>) -> Resu
             &shown.iter().map(|run| row(run, all)).collect::<Vec<_>>(),
         ),
     })?;
-    if limit.is_none() && shown.len() < runs.len() {
-        output.note(&format!("and {} older ones; --limit lists more", runs.len() - shown.len()));
+    if limit.is_none() && listed.more {
+        output.note(&format!("and {} older ones; --limit lists more", listed.total - shown.len()));
     }
     Ok(Exit::Done)
 }
