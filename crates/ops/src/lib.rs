@@ -7,11 +7,15 @@ pub mod contracts;
 pub mod doctor;
 mod env;
 mod error;
+mod github;
+mod http;
 pub mod knowledge;
 mod project;
 pub mod runs;
 mod settings;
+pub mod source;
 pub mod triage;
+pub mod webhooks;
 pub mod workflows;
 
 pub use env::Env;

@@ -3,6 +3,7 @@
 pub mod flow;
 mod model;
 mod scratch;
+pub mod served;
 
 pub use model::{Fault, Model, Reply, Request, Rule, Script};
 pub use scratch::{Ran, Scratch};

@@ -8,6 +8,7 @@ mod knowledge;
 mod markdown;
 mod output;
 mod runs;
+mod serve;
 mod triage;
 mod workflows;
 
@@ -47,6 +48,8 @@ enum Command {
     Changes(changes::Command),
     #[command(flatten)]
     Workflows(workflows::Command),
+    /// Serve the map and the runs as a web page, and take webhooks
+    Serve(serve::Args),
     /// Check git, the sandbox and each back end
     Doctor,
 }
@@ -68,6 +71,7 @@ fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
         Command::Runs(command) => command.run(&env, output),
         Command::Changes(command) => command.run(&env, output),
         Command::Workflows(command) => command.run(&env, output),
+        Command::Serve(args) => args.run(&env, output),
         Command::Doctor => doctor::run(&env, output),
     }
 }

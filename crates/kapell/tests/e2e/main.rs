@@ -17,6 +17,7 @@ mod projects;
 mod support;
 #[path = "../guards/trees.rs"]
 mod trees;
+mod webhooks;
 
 use kapell_sandbox::Confinement;
 

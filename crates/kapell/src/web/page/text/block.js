@@ -1,0 +1,27 @@
+// Text shown exactly as it is.
+
+import { fill, h } from "../lib/dom.js";
+import { counted } from "../lib/words.js";
+
+const MOST_LINES = 30;
+const MOST_CHARACTERS = 4000;
+
+/**
+ * A long text shows its start, and the rest on request.
+ * @param {unknown} value
+ */
+export function block(value, style = "") {
+  const text = (typeof value === "string" ? value : JSON.stringify(value, null, 2)).trimEnd();
+  const start = text.slice(0, MOST_CHARACTERS).split("\n").slice(0, MOST_LINES).join("\n");
+  const shown = h("pre", {}, start);
+  function showAll() {
+    fill(shown, text);
+    more.remove();
+  }
+  const more = h(
+    "button",
+    { class: "more", onclick: showAll },
+    `Show all ${counted(text.length, "character")}`,
+  );
+  return h("div", { class: `block ${style}` }, shown, start.length < text.length && more);
+}
