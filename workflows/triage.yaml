@@ -3,6 +3,7 @@ description: Turns a ticket into a checked change plan across repositories.
 inputs:
   ticket: string
   agents: { type: bool, default: true } # --no-model sets it to false
+  issue: github.Ticket? # where --ticket took the text from
 steps:
   - id: route # a clear winner is a team of one
     call: triage.route

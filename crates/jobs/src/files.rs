@@ -39,3 +39,10 @@ pub fn read(context: &dyn Context, path: &str) -> Result<String, CallError> {
         .map_err(|error| cannot(&error))?;
     if text.len() as u64 > MOST_BYTES { Err(cannot(&"it is larger than 64 MiB")) } else { Ok(text) }
 }
+
+/// A manifest or a note in the user's checkout, however it was saved. Pipes and huge files are none.
+pub fn small_text(path: &std::path::Path) -> Option<String> {
+    path.metadata().ok().filter(|file| file.is_file() && file.len() <= MOST_BYTES)?;
+    let bytes = std::fs::read(path).ok()?;
+    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}

@@ -1,8 +1,14 @@
 //! The built-in jobs: their workflows, types and functions.
 
+pub mod deliver;
 mod files;
+pub mod fix;
 pub mod graph;
 mod known;
+mod patch;
+mod refusal;
+pub mod suites;
+pub mod ticket;
 pub mod triage;
 
 use std::sync::Arc;
@@ -12,6 +18,7 @@ use kapell_runtime::library::Library;
 
 use known::Lazy;
 pub use known::{Known, Open};
+pub use refusal::Refusal;
 
 static WORKFLOWS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../workflows");
 
@@ -20,7 +27,11 @@ pub fn library(open: Open) -> Library {
     let known = Arc::new(Lazy::new(open));
     let mut library = Library::default();
     embed(&mut library, &WORKFLOWS);
+    deliver::register(&mut library);
     files::register(&mut library);
+    fix::register(&mut library);
+    suites::register(&mut library);
+    ticket::register(&mut library);
     graph::register(&mut library, &known);
     triage::register(&mut library, &known);
     library

@@ -4,12 +4,19 @@
 
 pub mod changes;
 pub mod contracts;
+pub mod deliver;
 pub mod doctor;
 mod env;
 mod error;
+<<<<<<< HEAD
 mod github;
 mod http;
+=======
+pub mod fix;
+pub mod github;
+>>>>>>> 7d50420 (Add fix, deliver and pr)
 pub mod knowledge;
+pub mod pr;
 mod project;
 pub mod runs;
 mod settings;

@@ -20,6 +20,8 @@ struct File {
     timeout: Option<toml::Value>,
     copy: Vec<String>,
     setup: Option<String>,
+    /// The jobs read it from the project's file.
+    test: Option<toml::Value>,
     sandbox: Option<String>,
     allow: Vec<String>,
     read: Vec<PathBuf>,
@@ -49,7 +51,12 @@ impl Settings {
     pub fn read(env: &Env, project: &Path) -> Result<Self, Error> {
         let mut settings = Self::default();
         let (users, projects) = (env.config.join("config.toml"), project.join("kapell.toml"));
-        settings.add(read(&users)?, &users.display().to_string())?;
+        let own = read(&users)?;
+        if own.test.is_some() {
+            return Err(Error::usage(format!("{} sets `test`", users.display()))
+                .hint("it belongs in a project's kapell.toml"));
+        }
+        settings.add(own, &users.display().to_string())?;
         let mut file = read(&projects)?;
         // A cloned repository must not widen the sandbox, or choose what is run outside it.
         let widening = [

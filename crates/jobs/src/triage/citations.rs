@@ -67,6 +67,11 @@ impl<'a> Checker<'a> {
         Self { context, repos, listings: RefCell::default() }
     }
 
+    /// For every repository of the run.
+    pub fn of(context: &'a dyn Context) -> Self {
+        Self::new(context, context.layout().repos.into_iter().map(|repo| repo.name).collect())
+    }
+
     /// `author` is the repository that paths are relative to, or empty for the workspace.
     pub fn evidence(&self, author: &str, citations: &[Citation]) -> Vec<Evidence> {
         citations.iter().map(|citation| self.look_up(author, citation)).collect()

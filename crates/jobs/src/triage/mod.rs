@@ -19,7 +19,7 @@ mod steps;
 mod tags;
 mod team;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 mod work;
 
 use std::sync::Arc;
@@ -30,18 +30,25 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::known::{Known, Lazy};
+<<<<<<< HEAD
 pub use access::Allowed;
 use citations::Checker;
+=======
+pub use citations::Evidence;
+pub(crate) use citations::{Checker, proven};
+>>>>>>> 7d50420 (Add fix, deliver and pr)
 use deliberate::assessment::Assessment;
 use deliberate::debate::{self, Debate};
 use deliberate::statement::{self, Statement};
 use desk::Turn;
 use mail::Mail;
+pub use order::{Link, Order};
 pub use plan::Plan;
+pub use report::Citation;
 use report::Message;
 pub use steps::Step;
 use team::Route;
-pub use work::Work;
+pub use work::{Changed, Work};
 
 #[derive(Deserialize, JsonSchema)]
 struct Everyone {

@@ -2,6 +2,7 @@
 
 mod changes;
 mod contracts;
+mod deliver;
 mod doctor;
 mod input;
 mod knowledge;
@@ -39,6 +40,8 @@ enum Command {
     #[command(flatten)]
     Triage(triage::Command),
     #[command(flatten)]
+    Deliver(deliver::Command),
+    #[command(flatten)]
     Contracts(contracts::Command),
     #[command(flatten)]
     Knowledge(knowledge::Command),
@@ -66,6 +69,7 @@ fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
     let env = Env::of_process(cli.dir.as_deref())?;
     match cli.command {
         Command::Triage(command) => command.run(&env, output),
+        Command::Deliver(command) => command.run(&env, output),
         Command::Contracts(command) => command.run(&env, output),
         Command::Knowledge(command) => command.run(&env, output),
         Command::Runs(command) => command.run(&env, output),

@@ -16,6 +16,9 @@ pub enum Command {
     Check {
         #[arg(value_name = "FILE|NAME")]
         workflow: String,
+        /// FILE is a SNAP envelope, and must be fit to send to this role
+        #[arg(long, value_name = "ROLE")]
+        to: Option<String>,
     },
     /// Copy a built-in workflow out, with its prompts, to edit it
     Eject {
@@ -34,7 +37,14 @@ pub enum Command {
 impl Command {
     pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
         match self {
-            Self::Check { workflow } => return check(output, &workflows::check(env, &workflow)?),
+            Self::Check { workflow, to }
+                if to.is_some() || kapell_ops::deliver::is_envelope(env, &workflow) =>
+            {
+                return super::deliver::check_envelope(env, output, &workflow, to.as_deref());
+            }
+            Self::Check { workflow, .. } => {
+                return check(output, &workflows::check(env, &workflow)?);
+            }
             Self::Eject { name, to, force } => {
                 output.show(&workflows::eject(env, &name, to.as_deref(), force)?, |ejected| {
                     let files: String = ejected

@@ -8,6 +8,7 @@ mod binary;
 #[path = "../guards/cell.rs"]
 mod cell;
 mod claude;
+mod deliver;
 mod engine;
 #[path = "../engine/every_kind.rs"]
 mod every_kind;

@@ -22,7 +22,7 @@ fn inspect(env: &Env, run: Option<&str>, wanted: Wanted) -> Result<Inspection, E
     Ok(Inspection::open(&find(env, run, wanted)?)?)
 }
 
-fn trees_of(env: &Env, run: &Inspection) -> Result<Trees, Error> {
+pub(crate) fn trees_of(env: &Env, run: &Inspection) -> Result<Trees, Error> {
     let machine = project_of(env, &run.folder)?.machine;
     Ok(kapell_runtime::open_trees(&machine, &run.folder, run.manifest()?, &Options::default())?)
 }

@@ -138,7 +138,7 @@ fn deliver(
 }
 
 /// The sandbox hides the inbox from steps. This holds for those that run without one.
-pub(super) fn refuse_steps(env: &Env) -> Result<(), Error> {
+pub(crate) fn refuse_steps(env: &Env) -> Result<(), Error> {
     if env.var("KAPELL_STEP").is_some() || descends_from(&env.program) {
         return Err(Error::usage("a step of a run cannot give a person's answer")
             .hint("give it from your own terminal"));

@@ -11,6 +11,7 @@ mod resume;
 mod show;
 mod start;
 
+pub(crate) use answer::refuse_steps;
 pub use answer::{Delivery, Reply, answer, cancel, question};
 pub use detach::{detach, take_over};
 pub use find::Wanted;

@@ -7,8 +7,10 @@ use crate::knowledge::{open_index, open_index_at};
 
 /// The built-in jobs. The index is opened only if a step needs it.
 pub fn library(env: &Env) -> Library {
-    let env = env.clone();
-    kapell_jobs::library(Box::new(move |context| open(&env, context)))
+    let own = env.clone();
+    let mut library = kapell_jobs::library(Box::new(move |context| open(&own, context)));
+    crate::deliver::register(&mut library, env);
+    library
 }
 
 fn open(env: &Env, context: &dyn Context) -> Result<Known, CallError> {

@@ -13,9 +13,19 @@ use crate::runs::{self, Options, Start};
 use crate::{Env, Error};
 
 /// Without `agents`, the report comes from the index alone.
-pub fn triage(env: &Env, ticket: String, agents: bool) -> Result<Start, Error> {
+/// `issue` names one on GitHub, whose text follows `ticket`.
+pub fn triage(
+    env: &Env,
+    ticket: String,
+    issue: Option<&str>,
+    agents: bool,
+) -> Result<Start, Error> {
+    let issue = issue.map(|issue| crate::github::ticket(env, issue, None)).transpose()?;
+    let ticket = issue.as_ref().map_or(ticket.clone(), |issue| issue.with_words(&ticket));
     workspace_for(env, "ticket", &ticket)?;
-    Ok(start("triage", [("ticket", ticket.into()), ("agents", agents.into())]))
+    let issue = issue.map(|issue| ("issue", serde_json::json!(issue)));
+    let inputs = [("ticket", ticket.into()), ("agents", agents.into())];
+    Ok(start("triage", inputs.into_iter().chain(issue)))
 }
 
 /// A large workspace waits for a person's yes, unless that is `confirmed` already.

@@ -18,6 +18,8 @@ pub struct Edits {
     pub is_git: bool,
     /// The user's commit that the snapshot was taken on.
     pub taken_on: Option<String>,
+    /// The snapshot differs from that commit.
+    pub had_uncommitted: bool,
     /// Names this state of the run's work, for `since`.
     pub commit: String,
     pub files: Vec<Edit>,
@@ -80,6 +82,7 @@ impl Trees {
             all.push(Edits {
                 dir: source.dir.clone(),
                 is_git: source.kind == Kind::Git,
+                had_uncommitted: pinned.pin.head.as_deref() != Some(snapshot),
                 taken_on: pinned.pin.head.clone(),
                 commit: to.to_owned(),
                 files,

@@ -87,7 +87,8 @@ pub fn launch_quietly(
     args: &RunArgs,
     start: Start,
 ) -> Result<Option<Conclusion>, Error> {
-    let prepared = runs::prepare(env, Start { options: args.options(), ..start })?;
+    let prepared =
+        runs::prepare(env, Start { options: args.options().over(start.options), ..start })?;
     prepared.warnings.iter().for_each(|warning| output.note(&format!("warning: {warning}")));
     if args.dry_run {
         return output.show(&prepared.outline(), workflows::outline).map(|()| None);

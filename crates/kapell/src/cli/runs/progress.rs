@@ -51,7 +51,10 @@ impl Progress {
 
     pub fn show(&mut self, logged: &Logged) {
         let moved = self.todo.follow(&logged.entry);
-        let is_whole = matches!(logged.entry, Entry::Driving(_) | Entry::Ended { .. });
+        let is_whole = match logged.entry {
+            Entry::Ended { status, .. } => status.is_over(),
+            _ => matches!(logged.entry, Entry::Driving(_)),
+        };
         let begins = matches!(logged.entry, Entry::Started { .. });
         if !begins {
             self.show_entry(logged);

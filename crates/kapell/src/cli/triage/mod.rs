@@ -13,8 +13,11 @@ pub enum Command {
     /// Turn a ticket into a checked change plan across repositories
     Triage {
         /// The ticket, or - for standard input
-        #[arg(required = true)]
+        #[arg(required_unless_present = "ticket")]
         text: Vec<String>,
+        /// Take the ticket from this GitHub issue
+        #[arg(long, value_name = "N|URL")]
+        ticket: Option<String>,
         /// Report from the index alone, with no agents
         #[arg(long, conflicts_with_all = ["model", "backend"])]
         no_model: bool,
@@ -51,9 +54,9 @@ pub enum Command {
 impl Command {
     pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
         let (start, args) = match self {
-            Self::Triage { text, no_model, args } => {
+            Self::Triage { text, ticket, no_model, args } => {
                 let agents = !no_model && has_backend(env, &args.options())?;
-                let start = triage::triage(env, input::text(&text)?, agents)?;
+                let start = triage::triage(env, input::text(&text)?, ticket.as_deref(), agents)?;
                 if !agents && !no_model {
                     output.note("No agent CLI is installed; with Claude Code, specialists would write a plan.");
                 }

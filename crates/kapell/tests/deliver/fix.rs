@@ -1,0 +1,82 @@
+//! The rules of `fix`, with stubs in the agents' place.
+
+use kapell_testkit::{Ran, Scratch};
+use serde_json::{Value, json};
+
+use crate::project;
+
+/// The first option has these scores: recommended, confidence, soundness and risk.
+fn fix(scratch: &Scratch, scores: (bool, u8, u8, u8), more: Value, inputs: &[&str]) -> Ran {
+    let option = |(recommended, confidence, soundness, risk): (bool, u8, u8, u8)| {
+        json!({"name": "A <b>\n# name", "description": "", "pros": [], "cons": [], "effort": "low",
+            "confidence": confidence, "soundness": soundness, "risk": risk, "recommended": recommended})
+    };
+    let mut stubs = json!({
+        "cycle.cause": {"problem": "", "whys": [], "root_cause": "A cause", "category": "data",
+            "evidence": [], "immediate_fix": "", "systemic_fix": ""},
+        "cycle.solve": {"options": [option(scores), option((false, 100, 100, 0))], "recommendation": ""},
+        "cycle.change": {"text": "Done.", "diff": "diff --git a/state b/state\n"},
+        "cycle.check.verify": {"resolved": true, "reason": "Fine.", "evidence": []},
+    });
+    for (step, stub) in more.as_object().into_iter().flatten() {
+        stubs[step] = stub.clone();
+    }
+    scratch.write("../stubs.json", stubs.to_string());
+    let mut args =
+        vec!["run", "fix", "It is ill", "--no-sandbox", "--markdown", "--stubs", "../stubs.json"];
+    args.extend(inputs.iter().flat_map(|input| ["--input", input]));
+    scratch.kapell(&args)
+}
+
+const SURE: (bool, u8, u8, u8) = (true, 90, 90, 60);
+
+#[test]
+fn the_gate_wants_a_recommendation_and_90_twice_and_a_person_for_a_high_risk() {
+    let scratch = project();
+    fix(&scratch, SURE, json!({}), &[]).exits(0).prints("**A \\<b> # name.**");
+    for (scores, shortfall) in [
+        ((false, 100, 100, 0), "effort: not recommended."),
+        ((true, 89, 100, 0), "effort: confidence under 90."),
+        ((true, 100, 89, 0), "effort: soundness under 90."),
+    ] {
+        fix(&scratch, scores, json!({}), &[]).exits(1).prints("A cause").prints(shortfall);
+    }
+    fix(&scratch, (true, 100, 100, 61), json!({}), &[]).exits(3).says("has a high risk");
+}
+
+#[test]
+fn no_agents_word_makes_up_for_red_tests_or_a_missing_edit() {
+    let scratch = project();
+    let red = fix(&scratch, SURE, json!({}), &["test=['false']", "cycles=1"]);
+    red.exits(1).says("was not met in 1 round").prints("The tests of the workspace fail.");
+    let idle = fix(&scratch, SURE, json!({"cycle.change": "I fixed it."}), &["cycles=10"]);
+    idle.exits(1).says("stopped improving in round 2").prints("No file was changed.");
+}
+
+#[test]
+fn a_reproduction_must_fail_before_and_pass_every_time_after() {
+    let scratch = project();
+    fix(&scratch, SURE, json!({}), &["repro=true"]).exits(1).says("passes before any change");
+    fix(&scratch, SURE, json!({}), &["repro=./missing"]).exits(1).says("could not be");
+    let count = scratch.top.join("count");
+    // It fails on the runs whose numbers are given.
+    let flaky = |failing: &str| {
+        scratch.write(&count, "");
+        let file = count.display();
+        let repro = format!("repro=echo >> {file}; ! grep -c '' {file} | grep -xE '{failing}'");
+        fix(&scratch, SURE, json!({}), &[&repro, "repeat=4", "cycles=1"])
+    };
+    flaky("3").exits(0).prints("4 times in a row");
+    assert_eq!(scratch.read(&count).len(), 3 + 4);
+    flaky("3|7").exits(1).prints("The reproduction still fails.");
+}
+
+#[test]
+fn an_ejected_copy_is_sound() {
+    let scratch = project();
+    for name in ["fix", "deliver"] {
+        scratch.kapell(&["eject", name]).exits(0);
+        scratch.kapell(&["check", &format!(".kapell/workflows/{name}.yaml")]).exits(0);
+    }
+    assert!(scratch.dir.join(".kapell/workflows/skills/solutions/SKILL.md").exists());
+}

@@ -1,0 +1,110 @@
+//! What is refused before any run is made, and which test commands are found.
+
+use kapell_testkit::Scratch;
+use serde_json::{Value, json};
+
+use crate::project;
+
+#[test]
+fn a_missing_or_chained_test_command_exits_2_from_any_source() {
+    let scratch = project();
+    for job in ["fix", "deliver"] {
+        for chained in ["a; b", "a && b", "a | b", "`a`", "$(a)", "a > b", "a < b", "a\nb", "a\rb"]
+        {
+            scratch
+                .kapell(&[job, "Do it", "--test", chained])
+                .exits(2)
+                .says("ORCH_TEST_COMMAND_UNSAFE");
+        }
+        scratch
+            .kapell(&[job, "Do it", "--test", " "])
+            .exits(2)
+            .says("ORCH_TEST_COMMAND_UNRESOLVED");
+        scratch.write("kapell.toml", "test = 'make && true'");
+        scratch.kapell(&[job, "Do it"]).exits(2).says("UNSAFE: the test command from kapell.toml");
+        scratch.write("kapell.toml", "test = ['make']");
+        scratch.kapell(&[job, "Do it"]).exits(2).says("`test` in kapell.toml");
+        scratch.write("kapell.toml", "");
+        scratch
+            .kapell(&[job, "Do it"])
+            .exits(2)
+            .says("ORCH_TEST_COMMAND_UNRESOLVED")
+            .says("--test");
+    }
+    scratch.kapell(&["fix", "Do it", "--repro", "a | b", "--dry-run"]).exits(0);
+    assert!(!scratch.home.join("runs").exists());
+}
+
+#[test]
+fn each_repository_has_its_own_command_which_can_be_overridden() {
+    let scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
+    scratch.repo("api", &[("go.mod", "module api")]);
+    scratch.repo("web", &[("package.json", r#"{"scripts": {"test": "a && b"}}"#)]);
+    scratch.repo("docs", &[("index.md", "")]);
+    let flow = "inputs: { test: [string], repos: [string] }
+steps: [{ id: it, call: tests.find, with: { test: '{{ inputs.test }}', repos: '{{ inputs.repos }}', folder: '' } }]
+result: '{% for suite in it.suites %}{{ suite.repo }}: {{ suite.command }}; {% endfor %}{{ it.untested }}'";
+    scratch.write("../flow.yaml", flow);
+    let found = |test: Value, repos: Value| {
+        let (test, repos) = (format!("test={test}"), format!("repos={repos}"));
+        scratch.kapell(&["run", "../flow.yaml", "-i", &test, "-i", &repos]).exits(0).stdout
+    };
+    assert_eq!(found(json!([]), json!([])), "api: go test ./...; web: npm test; [\"docs\"]\n");
+    assert_eq!(found(json!(["CI=1 make"]), json!([])), ": CI=1 make; []\n");
+    assert_eq!(
+        found(json!(["make a=b"]), json!(["api", "web"])),
+        "api: make a=b; web: make a=b; []\n"
+    );
+    scratch.write("kapell.toml", "\u{feff}[test]\r\napi = ''\r\nweb = 'own'\r\ndocs = 'own'\r\n");
+    assert_eq!(found(json!(["docs=lint"]), json!([])), "docs: lint; web: own; [\"api\"]\n");
+    scratch.kapell(&["fix", "It", "--test", "wbe=make"]).exits(2).says("`web`");
+    scratch.kapell(&["fix", "It", "--repo", "wbe"]).exits(2).says("web");
+}
+
+#[test]
+fn an_item_is_a_key_a_file_or_a_sentence() {
+    let scratch = project();
+    scratch.write("docs/backlog.md", "- [ ] PROJ-42: Export\n");
+    scratch.write("my idea.md", "\u{feff}# Export\r\n");
+    scratch.write("blank.md", " \n");
+    scratch.write("wide.md", b"\xff\xfeE\0");
+    for item in ["PROJ-42", "my idea.md", "Export it as text/csv."] {
+        scratch.kapell(&["deliver", item, "--dry-run"]).exits(0);
+    }
+    for (item, cause) in [
+        ("PROJ-4", "no backlog file"),
+        ("ideas/export.md", "there is no file"),
+        ("blank.md", "is blank"),
+        ("wide.md", "not UTF-8"),
+        ("https://tracker.invalid/1", "--ticket"),
+    ] {
+        scratch.kapell(&["deliver", item]).exits(2).says(cause).says("hint:");
+    }
+    scratch.write("CLAUDE.md", "- Plans: ../elsewhere\n");
+    scratch.kapell(&["deliver", "Export it"]).exits(2).says("ORCH_DOC_LOCATION_INVALID");
+}
+
+#[test]
+fn a_ticket_that_names_no_issue_is_refused_by_every_command() {
+    let scratch = project();
+    for command in ["fix", "deliver", "triage"] {
+        // The last is a number, in a repository with no remote.
+        for ticket in ["0", "-1", "x", "a/b/c#1", "../b#1", "99999999999999999999", "7"] {
+            let flag = format!("--ticket={ticket}");
+            scratch.kapell(&[command, &flag]).exits(2).says("TICKET_FLAG_INVALID");
+        }
+    }
+}
+
+#[test]
+fn only_a_run_with_a_plan_can_be_built() {
+    let scratch = project();
+    scratch.write("refund.py", "def refund_twice():\n    pass\n");
+    let run = scratch.kapell(&["triage", "--json", "refund_twice"]).exits(0).json();
+    let run = run["run"].as_str().unwrap();
+    scratch.kapell(&["deliver", "--from", run]).exits(2).says("proposes no change");
+    scratch.kapell(&["fix", "--from", run, "--pick", "1"]).exits(2).says("no options");
+    scratch.kapell(&["pr", run]).exits(2).says("changed nothing");
+    scratch.repo("../elsewhere", &[]);
+    scratch.kapell(&["-C", "../elsewhere", "deliver", "--from", run]).exits(2).says("belongs to");
+}

@@ -1,0 +1,161 @@
+use super::github::GitHub;
+use super::*;
+
+const SERVER: &str =
+    "const app = require('express')();\napp.get('/members', list);\n1\n2\n3\n4\n5\n";
+
+/// `app` calls `members`, so the order of their names is not the order to merge them in.
+fn system() -> (Scratch, GitHub) {
+    let mut scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
+    let github = GitHub::start(&mut scratch);
+    scratch
+        .repo("members", &[("server.js", SERVER), ("old", "old\n"), (".gitignore", "*.local\n")]);
+    scratch.repo(
+        "app",
+        &[("app.py", "import requests\nrequests.get('http://members:3000/members')\n")],
+    );
+    ["members", "app"].into_iter().for_each(|name| github.host(&scratch, name));
+    (scratch, github)
+}
+
+fn change(scratch: &Scratch, script: &str, more: &str) -> Ran {
+    let step = json!({"run": script, "write": ["**", "members/a.local"]});
+    scratch.write("../flow.yaml", format!("inputs: {{ what: string }}\nsteps: [{step}, {more}]"));
+    scratch.kapell(&["run", "../flow.yaml", "Page the members"])
+}
+
+const BOTH: &str = "sed -i s/^5/five/ members/server.js; rm members/old; echo new > 'app/new file'; chmod +x app/new*";
+
+#[test]
+fn pull_requests_are_linked_ordered_free_of_the_users_work_and_made_once() {
+    let (scratch, github) = system();
+    scratch.write("members/unpushed", "private");
+    scratch.commit("members", "Not ready");
+    scratch.write("members/server.js", SERVER.replace("\n1\n", "\nprivate\n"));
+    scratch.write("app/notes", "private");
+    scratch.write("app/staged", "private");
+    scratch.git("app", &["add", "staged"]);
+    change(&scratch, BOTH, "").exits(0);
+    let own = || {
+        ["members", "app"]
+            .map(|it| scratch.git(it, &["status", "-sb"]) + &scratch.git(it, &["branch"]))
+    };
+    let before = own();
+    scratch.kapell(&["gc", "--older-than", "0"]).exits(0);
+    scratch.kapell(&["pr", "--dry-run"]).exits(0).prints("1. acme/members would be opened");
+    scratch.kapell(&["pr", "--comment"]).exits(2).says("TICKET_UNBOUND");
+    assert_eq!(github.git(&scratch, "app", &["branch"]), "* main\n");
+
+    github.issue(7, json!({"body": "x"}));
+    let pr = || scratch.kapell(&["pr", "--json", "--comment", "--ticket", "acme/app#7"]);
+    let run = text(&scratch.kapell(&["show", "--json"]).json()["run"]);
+    let forged = json!({"id": 0, "body": format!("<!-- kapell:{run} -->"), "html_url": "", "user": {"login": "else"}});
+    github.change(|state| state["comments"] = json!([forged]));
+    let first = pr().exits(0).says("differs from what was tested").json();
+    let branch = text(&first["branch"]);
+    let changed = |name| github.git(&scratch, name, &["diff", "--name-status", "main", &branch]);
+    assert_eq!([changed("members"), changed("app")], ["D\told\nM\tserver.js\n", "A\tnew file\n"]);
+    assert!(github.git(&scratch, "app", &["ls-tree", &branch, "new file"]).starts_with("100755"));
+    for name in ["members", "app"] {
+        let everything = github.git(&scratch, name, &["log", "--all", "-p"]);
+        assert!(!everything.contains("private") && !everything.contains("Not ready"));
+    }
+    assert_eq!(own(), before);
+
+    let state = github.state();
+    assert_eq!(column(&state["pulls"], "draft"), json!([true, true]));
+    let url = |name| format!("http://github.localhost/acme/{name}/pull/1");
+    let orders = [
+        format!("1. `acme/members`: this one\n2. `acme/app`: {}\n", url("app")),
+        format!("1. `acme/members`: {}\n2. `acme/app`: this one\n", url("members")),
+    ];
+    for (index, order) in orders.iter().enumerate() {
+        assert!(text(&state["pulls"][index]["body"]).contains(order), "{state:#}");
+    }
+    assert!(text(&state["comments"][1]["body"]).contains(&url("app")));
+
+    let edited = format!("Mine.\n{}", text(&state["pulls"][0]["body"])).replace('\n', "\r\n");
+    github.change(|state| (state["pulls"][0]["body"], state["calls"]) = (json!(edited), json!([])));
+    let tip = github.git(&scratch, "app", &["rev-parse", &branch]);
+    assert_eq!(
+        column(&pr().exits(0).json()["pull_requests"], "action"),
+        json!(["unchanged", "unchanged"])
+    );
+    assert!(
+        github.state()["calls"].as_array().unwrap().iter().all(|it| text(it).starts_with("GET"))
+    );
+    assert_eq!(github.git(&scratch, "app", &["rev-parse", &branch]), tip);
+    scratch.kapell(&["pr", "--branch", "other"]).exits(2).says("is on the branch");
+
+    github.change(|state| state["pulls"][1]["state"] = json!("closed"));
+    github.git(&scratch, "app", &["branch", "-D", &branch]);
+    scratch.kapell(&["pr"]).exits(0).prints("was merged or closed");
+    assert_eq!(github.git(&scratch, "app", &["branch"]), "* main\n");
+    assert_eq!(
+        scratch.kapell(&["gc", "--older-than", "0", "--json"]).json()["removed"],
+        json!([run])
+    );
+}
+
+#[test]
+fn a_change_that_rests_on_uncommitted_work_pushes_nothing_anywhere() {
+    let (scratch, github) = system();
+    scratch.write("members/.gitattributes", "* merge=union\n");
+    scratch.write("members/server.js", SERVER.replace("\n4\n", "\nprivate\n"));
+    change(&scratch, BOTH, "").exits(0);
+    scratch.kapell(&["pr"]).exits(1).says("nothing was pushed").says("server.js");
+    assert_eq!(github.git(&scratch, "app", &["branch"]), "* main\n");
+    scratch.commit("members", "Now it is public");
+    scratch.git("members", &["push", "-q"]);
+    scratch.kapell(&["pr"]).exits(0);
+}
+
+#[test]
+fn it_goes_on_after_a_failure_and_adds_later_work_on_top_of_a_reviewers() {
+    let (scratch, github) = system();
+    let later = "{ approve: More? }, { run: 'echo more >> app/app.py', write: app }";
+    change(&scratch, BOTH, later).exits(3);
+    scratch.kapell(&["pr"]).exits(2).says("--unfinished");
+    scratch.kapell(&["pr", "--unfinished", "--branch", "main"]).exits(2).says("not this run's");
+    github.change(|state| state["failing"] = json!(["POST acme/app"]));
+    scratch.kapell(&["pr", "--unfinished", "--branch", "paging"]).exits(1).says("502");
+    github.change(|state| state["failing"] = json!([]));
+    scratch.kapell(&["pr", "--unfinished"]).exits(0).prints("members/pull/1 is up to date");
+    assert!(text(&github.state()["pulls"][1]["body"]).contains("not verified"));
+
+    scratch
+        .git(".", &["clone", "-qb", "paging", "http://github.localhost/acme/app.git", "../review"]);
+    scratch.write("../review/typo", "");
+    scratch.commit("../review", "Review");
+    scratch.git("../review", &["push", "-q"]);
+    approve(&scratch).exits(0);
+    scratch.kapell(&["pr"]).exits(0).prints("app/pull/1 got another commit");
+    let log = github.git(&scratch, "app", &["log", "--format=%s", "paging"]);
+    assert_eq!(log, "Page the members\nReview\nPage the members\nStart\n");
+    assert!(github.git(&scratch, "app", &["show", "paging:app.py"]).ends_with("more\n"));
+    let pulls = &github.state()["pulls"];
+    assert!(pulls[2].is_null() && !pulls.to_string().contains("not verified"));
+}
+
+#[test]
+fn it_follows_the_checkouts_branch_its_fork_its_line_endings_and_what_it_ignores() {
+    let (scratch, github) = system();
+    scratch.git("members", &["checkout", "-qb", "develop"]);
+    scratch.commit("members", "Develop");
+    scratch.git("members", &["push", "-qu", "origin", "develop"]);
+    scratch.git("members", &["config", "core.autocrlf", "true"]);
+    scratch.write("members/server.js", SERVER.replace('\n', "\r\n"));
+    scratch.git("app", &["remote", "rename", "origin", "upstream"]);
+    github.host_as(&scratch, "app", "me", "origin");
+    change(&scratch, &format!("{BOTH}; touch members/a.local"), "").exits(0);
+    scratch.kapell(&["pr", "--branch", "b", "--ready"]).exits(0).says("a.local is outside git");
+    let pulls = &github.state()["pulls"];
+    assert_eq!(column(pulls, "base"), json!(["develop", "main"]));
+    assert_eq!(column(pulls, "head"), json!(["acme:b", "me:b"]));
+    assert_eq!([&pulls[1]["repo"], &pulls[1]["draft"]], [&json!("acme/app"), &json!(false)]);
+    assert_eq!(
+        github.git(&scratch, "members", &["show", "b:server.js"]),
+        SERVER.replace('5', "five")
+    );
+    assert_eq!(scratch.kapell(&["gc", "--older-than", "0", "--json"]).json()["removed"], json!([]));
+}

@@ -1,0 +1,118 @@
+name: fix
+description: Finds a problem's root cause, applies a solution that qualifies, and proves that it works.
+inputs:
+  issue: string
+  cycles: { type: 1..10, default: 3 }
+  repro: { type: string, default: "", description: A command that must fail before and pass after }
+  repeat: { type: 1..1000, default: 1 }
+  test: { type: [string], default: [], description: "Each CMD or REPO=CMD; otherwise they are detected" }
+  repos: { type: [string], default: [] }
+  folder: { type: string, default: "", description: Where the user's own commands run }
+  ticket: github.Ticket?
+  picked: fix.Diagnosis? # --pick: the first cycle starts from a person's choice
+  earlier: { type: [fix.Attempt], default: [] } # and from the attempts of the run that offered it
+steps:
+  - id: found
+    call: tests.find
+    with:
+      test: "{{ inputs.test }}"
+      repos: "{{ inputs.repos }}"
+      folder: "{{ inputs.folder }}"
+      optional: "{{ inputs.repro != '' }}"
+  - id: baseline
+    description: Run the tests as they are
+    use: ./checks/tests.yaml
+    with: { suites: "{{ found.suites }}" }
+  - id: before
+    if: inputs.repro
+    use: ./fix/reproduce.yaml
+    with: &repro
+      command: "{{ inputs.repro }}"
+      folder: "{{ inputs.folder }}"
+      times: "{{ inputs.repeat }}"
+  - id: unproven
+    if: inputs.repro and (before.passed or before.code in [126, 127])
+    stop: >-
+      {% if before.passed %}The reproduction passes before any change, so it could prove nothing.
+      If the fault comes and goes, raise --repeat.{% else %}The reproduction could not be
+      started: {{ before.output }}{% endif %}
+
+  - id: cycle
+    loop: "{{ inputs.cycles }}"
+    until: attempt.resolved
+    stalled: attempt.repeated and 'an earlier attempt had made the very same change'
+    undo: true
+    steps:
+      - id: cause
+        description: Find the root cause
+        if: round > 1 or not inputs.picked
+        role: analyst
+        session: "analyst-{{ round }}"
+        skill: root-cause-analysis
+        agent: ./fix/analyse.md
+        output: fix.Analysis
+      - id: solve
+        description: Score the solutions
+        if: cause.ok
+        session: "analyst-{{ round }}"
+        skill: solutions
+        agent: ./fix/solve.md
+        output: fix.Solutions
+      - id: gate
+        call: fix.qualify
+        with:
+          picked: "{{ none if cause.ok else inputs.picked }}"
+          analysis: "{{ cause if cause.ok else none }}"
+          solutions: "{{ solve if solve.ok else none }}"
+          confidence: 90
+          soundness: 90
+      - id: unqualified
+        if: not gate.chosen
+        stop: No solution is recommended with a confidence and a soundness of at least 90.
+      - id: risky
+        if: cause.ok and gate.chosen | selectattr('risk', 'gt', 60) | list
+        approve: ./fix/risky.md
+      - id: change
+        description: Make the fix
+        role: fixer
+        agent: ./fix/change.md
+        write: "{{ found.write }}"
+      - id: check
+        description: Verify it
+        if: change.diff
+        steps:
+          - id: after
+            if: inputs.repro
+            use: ./fix/reproduce.yaml
+            with: *repro
+          - id: tests
+            use: ./checks/tests.yaml
+            with: { suites: "{{ baseline.suites }}", patch: "{{ change.diff }}" }
+          - id: altered
+            call: tests.altered
+            with: { patch: "{{ change.diff }}" }
+          - id: verify # it can refuse a green fix, and never pass a red one
+            if: tests.green and (after.passed or not inputs.repro)
+            role: verifier
+            agent: ./fix/verify.md
+            output: fix.Verification
+      - id: attempt
+        call: fix.judge
+        with:
+          diagnosis: "{{ gate }}"
+          account: "{{ change.text }}"
+          patch: "{{ change.diff }}"
+          tests: "{{ check.tests.results }}"
+          repro: "{{ check.after.output if check.after.passed is false else none }}"
+          resolved: "{{ check.verify.resolved }}"
+          reason: "{{ check.verify.reason }}"
+          earlier: "{{ inputs.earlier + earlier | map(attribute='attempt') | list }}"
+result:
+  resolved: "{{ cycle.attempt.resolved is true }}"
+  diagnosis: "{{ cycle.rounds | map(attribute='gate') | selectattr('ok') | list | last }}"
+  attempts: "{{ inputs.earlier + cycle.rounds | map(attribute='attempt') | selectattr('ok') | list }}"
+  baseline: "{{ baseline.results }}"
+  pull_request:
+    title: "{{ cycle.gate.chosen | map(attribute='name') | join('; ') }}"
+    body: '{% include "./fix/pull-request.md" %}'
+report: ./fix/report.md
