@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::deliver::Tests;
 use crate::runs::{self, Conclusion, Start};
-use crate::{Env, Error, github};
+use crate::{Env, Error, gh};
 
 #[derive(Debug, Default)]
 pub struct Fix {
@@ -32,7 +32,7 @@ pub fn fix(
         return Err(Error::usage("--repro is blank").hint("give a command that shows the problem"));
     }
     let tests = tests.inputs(env, repro.is_some())?;
-    let ticket = ticket.map(|ticket| github::ticket(env, &ticket, None)).transpose()?;
+    let ticket = ticket.map(|ticket| gh::ticket(env, &ticket, None)).transpose()?;
     let issue = ticket.as_ref().map_or(issue.clone(), |ticket| ticket.with_words(&issue));
     let own = json!({"issue": issue, "ticket": ticket, "repro": repro, "repeat": repeat, "cycles": cycles});
     Ok(crate::deliver::start("fix", [tests, own]))

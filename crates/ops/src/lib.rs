@@ -8,13 +8,10 @@ pub mod deliver;
 pub mod doctor;
 mod env;
 mod error;
-<<<<<<< HEAD
+pub mod fix;
+mod gh;
 mod github;
 mod http;
-=======
-pub mod fix;
-pub mod github;
->>>>>>> 7d50420 (Add fix, deliver and pr)
 pub mod knowledge;
 pub mod pr;
 mod project;

@@ -30,13 +30,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::known::{Known, Lazy};
-<<<<<<< HEAD
 pub use access::Allowed;
-use citations::Checker;
-=======
 pub use citations::Evidence;
 pub(crate) use citations::{Checker, proven};
->>>>>>> 7d50420 (Add fix, deliver and pr)
 use deliberate::assessment::Assessment;
 use deliberate::debate::{self, Debate};
 use deliberate::statement::{self, Statement};

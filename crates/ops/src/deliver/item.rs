@@ -7,7 +7,7 @@ use kapell_jobs::deliver::backlog;
 use kapell_jobs::ticket::Ticket;
 use serde_json::{Value, json};
 
-use crate::{Env, Error, github};
+use crate::{Env, Error, gh};
 
 const MOST_BYTES: u64 = 8 << 20;
 
@@ -34,7 +34,7 @@ pub fn inputs(env: &Env, root: &Path, item: &str, ticket: Option<&str>) -> Resul
         None => (text, None),
     };
     let ticket = match ticket {
-        Some(reference) => Some(github::ticket(env, reference, key)?),
+        Some(reference) => Some(gh::ticket(env, reference, key)?),
         None => kept.transpose()?,
     };
     if text.trim().is_empty() && ticket.is_none() {

@@ -71,7 +71,7 @@ pub fn deliver(env: &Env, request: Deliver) -> Result<Start, Error> {
     tests.repos.extend(triage.order.iter().cloned());
     let tests = tests.inputs(env, false)?;
     let ticket = match ticket {
-        Some(ticket) => json!(crate::github::ticket(env, &ticket, None)?),
+        Some(ticket) => json!(crate::gh::ticket(env, &ticket, None)?),
         None => inputs["issue"].clone(),
     };
     let item = &conclusion.result["route"]["text"];

@@ -7,7 +7,7 @@ use kapell_runtime::trees::Edits;
 use serde::Deserialize;
 
 use super::{Request, commit};
-use crate::github::{Checkout, Remote};
+use crate::gh::{Checkout, Remote};
 use crate::{Env, Error};
 
 /// A pull request as GitHub gives it.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use kapell_runtime::trees::{Edit, Version};
 
 use crate::Error;
-use crate::github::Checkout;
+use crate::gh::Checkout;
 
 const LINK: &str = "120000";
 const SUBMODULE: &str = "160000";

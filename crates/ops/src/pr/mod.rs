@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::changes::trees_of;
-use crate::github::{self, Checkout, Repository};
+use crate::gh::{self, Checkout, Repository};
 use crate::runs::{self, RunStatus, Wanted};
 use crate::{Env, Error};
 use branch::{Branch, Series, User};
@@ -177,8 +177,8 @@ struct Ticket {
 fn ticket(env: &Env, request: &Request, inputs: &Value) -> Result<Option<Ticket>, Error> {
     let bound =
         Binding::deserialize(&inputs["ticket"]).ok().filter(|it| parse_url(&it.url).is_some());
-    let bound = bound.map(|binding| github::locate(env, &binding.url)).transpose()?;
-    let named = request.ticket.as_ref().map(|ticket| github::locate(env, ticket)).transpose()?;
+    let bound = bound.map(|binding| gh::locate(env, &binding.url)).transpose()?;
+    let named = request.ticket.as_ref().map(|ticket| gh::locate(env, ticket)).transpose()?;
     let key = |(repository, number): &(Repository, u64)| {
         format!("{}#{number}", repository.name).to_lowercase()
     };

@@ -20,7 +20,7 @@ pub fn triage(
     issue: Option<&str>,
     agents: bool,
 ) -> Result<Start, Error> {
-    let issue = issue.map(|issue| crate::github::ticket(env, issue, None)).transpose()?;
+    let issue = issue.map(|issue| crate::gh::ticket(env, issue, None)).transpose()?;
     let ticket = issue.as_ref().map_or(ticket.clone(), |issue| issue.with_words(&ticket));
     workspace_for(env, "ticket", &ticket)?;
     let issue = issue.map(|issue| ("issue", serde_json::json!(issue)));

@@ -12,7 +12,6 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{Env, Error};
-pub use kapell_jobs::ticket::Ticket;
 pub(crate) use remote::{Checkout, Remote};
 pub(crate) use ticket::locate;
 pub use ticket::ticket;
