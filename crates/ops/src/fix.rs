@@ -58,7 +58,8 @@ pub fn options(run: &Conclusion) -> Option<usize> {
 
 /// A run like the earlier one, whose first cycle makes this option of it.
 pub fn pick(env: &Env, run: Option<&str>, number: usize) -> Result<Start, Error> {
-    let latest = || runs::list(env, false).into_iter().find(|run| run.workflow == "fix");
+    let all = || runs::list(env, &runs::Listing::default()).runs.into_iter();
+    let latest = || all().find(|run| run.workflow == "fix");
     let run = run.map(str::to_owned).or_else(|| latest().map(|summary| summary.run));
     let run = run.ok_or_else(|| Error::usage("this workspace has no run of `fix` to pick from"))?;
     let earlier = crate::deliver::earlier_run(env, &run)?;

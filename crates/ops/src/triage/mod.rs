@@ -13,19 +13,17 @@ use crate::runs::{self, Options, Start};
 use crate::{Env, Error};
 
 /// Without `agents`, the report comes from the index alone.
-/// `issue` names one on GitHub, whose text follows `ticket`.
-pub fn triage(
-    env: &Env,
-    ticket: String,
-    issue: Option<&str>,
-    agents: bool,
-) -> Result<Start, Error> {
-    let issue = issue.map(|issue| crate::gh::ticket(env, issue, None)).transpose()?;
-    let ticket = issue.as_ref().map_or(ticket.clone(), |issue| issue.with_words(&ticket));
+pub fn triage(env: &Env, ticket: String, agents: bool) -> Result<Start, Error> {
     workspace_for(env, "ticket", &ticket)?;
-    let issue = issue.map(|issue| ("issue", serde_json::json!(issue)));
-    let inputs = [("ticket", ticket.into()), ("agents", agents.into())];
-    Ok(start("triage", inputs.into_iter().chain(issue)))
+    Ok(start("triage", [("ticket", ticket.into()), ("agents", agents.into())]))
+}
+
+/// For an issue on GitHub, whose text follows any `words` of the user's own.
+pub fn triage_issue(env: &Env, words: &str, issue: &str, agents: bool) -> Result<Start, Error> {
+    let issue = crate::gh::ticket(env, issue, None)?;
+    let mut start = triage(env, issue.with_words(words), agents)?;
+    start.inputs.insert("issue".to_owned(), serde_json::json!(issue));
+    Ok(start)
 }
 
 /// A large workspace waits for a person's yes, unless that is `confirmed` already.

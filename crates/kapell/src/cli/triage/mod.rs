@@ -56,7 +56,10 @@ impl Command {
         let (start, args) = match self {
             Self::Triage { text, ticket, no_model, args } => {
                 let agents = !no_model && has_backend(env, &args.options())?;
-                let start = triage::triage(env, input::text(&text)?, ticket.as_deref(), agents)?;
+                let start = match ticket {
+                    Some(issue) => triage::triage_issue(env, &input::text(&text)?, &issue, agents)?,
+                    None => triage::triage(env, input::text(&text)?, agents)?,
+                };
                 if !agents && !no_model {
                     output.note("No agent CLI is installed; with Claude Code, specialists would write a plan.");
                 }
