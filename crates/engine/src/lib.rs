@@ -15,7 +15,9 @@ pub mod template;
 mod type_syntax;
 pub mod yaml;
 
-pub use compile::{AgentCalls, Catalog, Found, Resource, Signature, compile, parse_duration};
+pub use compile::{
+    AgentCalls, Catalog, Found, Resource, Signature, compile, cycles, parse_duration,
+};
 pub use format::json_schema;
 pub use hash::Hash;
 pub use problem::{Problem, Problems, unknown};

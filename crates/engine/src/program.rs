@@ -43,6 +43,8 @@ pub struct Node {
     pub always: bool,
     pub may_fail: bool,
     pub timeout: Option<Duration>,
+    /// An action's `timeout`, where that is a template.
+    pub computed_timeout: Option<Template>,
     pub place: Place,
     /// Whether it, or a step inside it, can change files.
     pub writes: bool,

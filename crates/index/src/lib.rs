@@ -17,4 +17,4 @@ pub use git::{Commit, git};
 pub use index::{Error, Index};
 pub use route::{Candidate, Hints, Lead, Routing, shorten};
 pub use source::{GitSource, Source};
-pub use terms::words;
+pub use terms::{stems, words};

@@ -86,6 +86,11 @@ pub fn words(text: &str) -> Vec<&str> {
     words
 }
 
+/// The same words as numbers, which are equal for forms of one word.
+pub fn stems(text: &str) -> Vec<u32> {
+    terms(text).into_iter().map(|term| term.0).collect()
+}
+
 pub(crate) fn terms(text: &str) -> Vec<Term> {
     let mut terms = Vec::new();
     scan(text, |_, term| terms.push(term));

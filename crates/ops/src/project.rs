@@ -36,6 +36,11 @@ impl Project {
             project: layout.root.clone(),
             user_home: env.user_home.clone(),
             config: env.config.clone(),
+            skills: std::env::split_paths(
+                env.var("SKILL_DISPATCHER_EXTRA_DIRS").unwrap_or_default(),
+            )
+            .filter(|folder| folder.is_absolute())
+            .collect(),
         };
         let machine = Machine {
             home: env.home.clone(),

@@ -192,8 +192,7 @@ impl<'a> Driver<'a> {
 
     fn launch(&mut self, work: Work) -> Result<(), Error> {
         let leash = Arc::new(Leash { interrupted: self.interrupted.clone(), ..Leash::default() });
-        let node = &self.executor.program[work.node];
-        if let Some(limit) = node.timeout.filter(|_| node.action().is_some()) {
+        if let Some(limit) = self.executor.time_limit(&work) {
             self.set_alarm(limit, Alarm::Action(Arc::downgrade(&leash)));
         }
         let (executor, results, key, held) =

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::catalog::Finder;
 use crate::trees::Layout;
 
 /// What a function, a review or a tool may know about the step that it serves.
@@ -38,6 +39,10 @@ pub trait Context: Sync {
     /// Where the user's own repositories are.
     fn layout(&self) -> Layout {
         Layout { root: PathBuf::new(), repos: Vec::new() }
+    }
+    /// Finds and checks workflows as the run itself does.
+    fn finder(&self) -> Option<Finder<'_>> {
+        None
     }
     /// Tells the person who is watching, and the log.
     fn notice(&self, _text: String) {}

@@ -78,8 +78,18 @@ pub fn without_keys(step: &str) -> String {
 fn pieces(step: &str) -> impl Iterator<Item = &str> {
     let mut rest = step;
     std::iter::from_fn(move || {
-        let end =
-            if rest.starts_with('[') { rest.find(']').map(|end| end + 1) } else { rest.find('[') };
+        let mut escaped = false;
+        let closes = |it| {
+            !std::mem::replace(&mut escaped, false) && {
+                escaped = it == '\\';
+                it == ']'
+            }
+        };
+        let end = if rest.starts_with('[') {
+            rest.find(closes).map(|end| end + 1)
+        } else {
+            rest.find('[')
+        };
         let (piece, after) = rest.split_at(end.unwrap_or(rest.len()));
         rest = after;
         (!piece.is_empty()).then_some(piece)

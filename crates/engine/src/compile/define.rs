@@ -37,11 +37,12 @@ impl Checker<'_> {
                 .condition
                 .as_ref()
                 .map(|text| self.expression(&text.0, &at.child("if"), &visible).0);
+            // Set first: each wait takes note of it.
+            self.node(*node).always = step.always.unwrap_or_default();
             self.reads(*node, condition.iter());
             let own = self.node(*node);
             own.description.clone_from(&step.description);
             own.condition = condition;
-            own.always = step.always.unwrap_or_default();
             own.may_fail = step.may_fail.unwrap_or_default();
             needs.iter().for_each(|need| self.wait(*node, *need));
             self.define(declared, &visible);
@@ -142,16 +143,22 @@ impl Checker<'_> {
             .expect
             .as_ref()
             .map(|text| self.expression(&text.0, &at.child("expect"), &with_this).0);
-        let timeout = step
-            .timeout
-            .as_ref()
-            .and_then(|text| self.accept(crate::parse_duration(&text.0), &at.child("timeout")));
+        // The core times blocks, and it evaluates nothing.
+        let is_action = step.steps.is_none() && step.uses.is_none();
+        let (timeout, computed) = match &step.timeout {
+            Some(text) if is_action && text.0.contains("{{") => {
+                (None, self.optional(&step.timeout, at, "timeout", visible))
+            }
+            Some(text) => (self.accept(crate::parse_duration(&text.0), &at.child("timeout")), None),
+            None => (None, None),
+        };
         self.reads(
             *node,
-            [&place.repo, &place.write, &place.network, &expect].into_iter().flatten(),
+            [&place.repo, &place.write, &place.network, &expect, &computed].into_iter().flatten(),
         );
         let own = self.node(*node);
-        (own.place, own.expect, own.timeout) = (place, expect, timeout);
+        (own.place, own.expect) = (place, expect);
+        (own.timeout, own.computed_timeout) = (timeout, computed);
     }
 
     fn define_each(

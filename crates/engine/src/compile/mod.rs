@@ -21,7 +21,7 @@ use serde_json::Value;
 
 pub use agent_calls::AgentCalls;
 pub use define::parse_duration;
-pub(crate) use order::cycles;
+pub use order::cycles;
 pub(crate) use visible::Visible;
 
 use crate::problem::{Problem, Problems};

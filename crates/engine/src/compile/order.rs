@@ -9,7 +9,7 @@ use crate::program::{Action, Kind, NodeId};
 type Graph = Vec<Vec<usize>>;
 
 /// The cycles of a graph, each as the positions along it. Every position is in at most one.
-pub(crate) fn cycles(graph: &[Vec<usize>]) -> Vec<Vec<usize>> {
+pub fn cycles(graph: &[Vec<usize>]) -> Vec<Vec<usize>> {
     #[derive(Clone, Copy, PartialEq)]
     enum Mark {
         New,

@@ -156,6 +156,13 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// How long it may take. A template that comes out empty sets no limit.
+    pub fn time_limit(&self) -> Result<Option<std::time::Duration>, String> {
+        let Some(template) = &self.node.computed_timeout else { return Ok(self.node.timeout) };
+        let text = self.evaluator.text(template, &self.scope).map_err(|error| error.to_string())?;
+        (!text.is_empty()).then(|| crate::parse_duration(&text)).transpose()
+    }
+
     /// Fails `given` unless the step's `expect` holds of it.
     pub fn expected(&self, given: Given) -> Given {
         let Some(expect) = self.node.expect.as_ref().filter(|_| given.status == Status::Done)

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::answer::{asked_for, bullets, review};
 use super::context::StepContext;
+use super::permissions::forbidden_edits;
 use super::sessions::conversation_folder;
 use super::site::Site;
 use super::{Break, Done, Job};
@@ -20,7 +21,6 @@ use crate::catalog::Finder;
 use crate::error::at;
 use crate::journal::{Entry, Session};
 use crate::library::ToolCall;
-use crate::question::{Question, Topic};
 use crate::role::{Role, split_front_matter};
 use crate::trees::Lease;
 
@@ -54,14 +54,6 @@ impl<'a> Job<'a> {
                     .to_owned(),
             ));
         }
-        if agent.pause && !self.executor.options.auto {
-            self.permission(Question::new(
-                self.name(),
-                Topic::Agent,
-                format!("Start the agent with this message?\n\n{prompt}"),
-                Vec::new(),
-            ))?;
-        }
         let named = self.setting(agent.session.as_ref())?;
         // Names are private to one use of a workflow, so that using it twice makes two conversations.
         let name = named.as_ref().map_or_else(
@@ -72,8 +64,9 @@ impl<'a> Job<'a> {
         let (mut session, role) = self.cast(agent, held.session.clone())?;
         let repo = session.repo.clone();
 
-        let writing = self
-            .scope()?
+        let scope = self.scope()?.filter(|_| !role.is_read_only());
+        self.admit(agent, &role, scope.is_some(), &prompt)?;
+        let writing = scope
             .map(|globs| self.lease(repo.as_deref(), true).map(|lease| Writing { lease, globs }))
             .transpose()?;
         if let Some(writing) = &writing {
@@ -97,14 +90,15 @@ impl<'a> Job<'a> {
                 .filter(|folder| !folder.starts_with(&self.executor.manifest.layout.root))
                 .map(Path::to_owned),
         );
+        policy.hide.extend(role.unreadable(&dir));
         let context = Arc::new(self.context(repo.clone()));
         let calls = Arc::default();
         let shape = agent.output.as_ref().map(asked_for);
         let mut turn = Turn {
             prompt,
             host_tools: self.host_tools(&role.other_tools, &context, &calls),
-            system: role.system,
-            tools: role.tools,
+            system: role.system.clone(),
+            tools: role.tools.clone(),
             writes: writing.is_some(),
             schema: shape.as_ref().map(|shape| shape.to_schema()),
             model: session.model.clone().or_else(|| self.executor.options.model.clone()),
@@ -128,6 +122,11 @@ impl<'a> Job<'a> {
         session.token = turn.conversation.token;
         let mut done = Done { _session: Some(held), ..Done::from(given) };
         done.effects.session = named.map(|_| session);
+        if let Some(writing) = &writing
+            && let Some(refusal) = forbidden_edits(&role, &writing.lease)?
+        {
+            done.given = done.given.failed(refusal);
+        }
         match writing {
             Some(Writing { lease, .. }) if done.given.error.is_some() => {
                 _ = lease.discard(&self.name())?

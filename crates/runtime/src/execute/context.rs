@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Executor;
 use crate::book::lock;
+use crate::catalog::Finder;
 use crate::journal::Entry as Logged;
 use crate::library::{CallError, Context};
 use crate::trees::{Heads, Layout, View};
@@ -73,6 +74,11 @@ impl Context for StepContext {
 
     fn layout(&self) -> Layout {
         self.executor.manifest.layout.clone()
+    }
+
+    fn finder(&self) -> Option<Finder<'_>> {
+        let Executor { manifest, machine, .. } = &*self.executor;
+        Some(Finder { folders: &manifest.folders, library: &machine.library })
     }
 
     fn notice(&self, text: String) {

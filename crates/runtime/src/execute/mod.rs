@@ -7,6 +7,7 @@ mod command;
 mod context;
 mod denial;
 mod lanes;
+mod permissions;
 mod sessions;
 mod site;
 pub mod trial;
@@ -134,6 +135,15 @@ impl Executor {
         }
     }
 
+    /// How long an action may take. A template that gives no duration is left for the step to report.
+    pub fn time_limit(&self, work: &Work) -> Option<std::time::Duration> {
+        let node = &self.program[work.node];
+        if node.computed_timeout.is_none() {
+            return node.timeout.filter(|_| node.action().is_some());
+        }
+        Step::new(&self.program, &self.evaluator, work, &*self.book).ok()?.time_limit().ok()?
+    }
+
     pub fn pause(&self, work: &Work, reason: String, until: Option<Timestamp>) -> Ended {
         self.book.log(Entry::Paused(Pause { step: work.key.step.clone(), reason, until }));
         Ended::Paused
@@ -159,6 +169,7 @@ impl<'a> Job<'a> {
             };
             return Ok(self.record(outcome, value, None, Effects::default()));
         };
+        self.step.time_limit().map_err(Break::Fail)?;
         let done = match action {
             Action::Agent(agent) => self.agent(agent)?,
             Action::Run(run) => self.command(run)?,
@@ -201,8 +212,8 @@ impl<'a> Job<'a> {
     fn finish(&self, done: Done<'_>) -> Result<Record, Break> {
         let Done { mut given, after, effects, _session } = done;
         if self.leash.timed_out.load(Ordering::SeqCst) {
-            (given.status, given.error) =
-                (Status::Failed, Some(timed_out(self.step.node.timeout.unwrap_or_default())));
+            let limit = self.step.time_limit().ok().flatten().unwrap_or_default();
+            (given.status, given.error) = (Status::Failed, Some(timed_out(limit)));
         } else if given.status == Status::Failed
             && self.is_aborted()
             && self.step.work.key.phase == Phase::Enter

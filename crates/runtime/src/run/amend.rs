@@ -6,7 +6,9 @@ use serde_json::Map;
 use super::{Needs, Run};
 use crate::Error;
 use crate::catalog::{Finder, Loaded};
-use crate::journal::{Entry, Recorded, RunStatus};
+use crate::folder::RunFolder;
+use crate::inspect::Inspection;
+use crate::journal::{Change, Effects, Entry, Recorded, RunStatus};
 use crate::options::Options;
 
 #[derive(Default)]
@@ -69,6 +71,23 @@ impl Run {
         self.log_amendments(amendments);
         self.book.log(Entry::Driving(Box::new(driving)));
         self.restore().map(drop)
+    }
+
+    /// Makes a run that has just begun, and that continues `earlier`, start from that run's changes.
+    pub fn build_on(&self, earlier: &RunFolder) -> Result<(), Error> {
+        let after = Inspection::open(earlier)?.history.heads();
+        super::open_trees(&self.machine, &self.folder, &self.manifest, &self.options)?
+            .hold(&after)?;
+        let change = Some(Change { lane: "".into(), before: Default::default(), after });
+        let mut book = self.book.open();
+        let value = Some(book.journal.put(&self.manifest.inputs));
+        book.log(Entry::Recorded(Box::new(Recorded {
+            key: Key { step: "".into(), phase: Phase::Enter },
+            record: Record { outcome: Outcome::Opened, value },
+            error: None,
+            effects: Some(Box::new(Effects { change, ..Effects::default() })),
+        })));
+        Ok(book.commit()?)
     }
 
     /// An item whose merge conflicted would only conflict again, so all of its work is given up.

@@ -75,6 +75,16 @@ impl Trees {
         }
     }
 
+    /// Keeps another run's commits for as long as this run exists.
+    pub fn hold(&self, heads: &Heads) -> Result<()> {
+        for (index, source) in self.differing(&Heads::default(), heads) {
+            let pinned = self.pinned(index)?;
+            let [commit] = pinned.commits(source, [heads]);
+            pinned.store.hold(&self.run, "inherited", commit)?;
+        }
+        Ok(())
+    }
+
     /// A unified diff for people and prompts, with paths relative to the workspace.
     pub fn diff(&self, from: &Heads, to: &Heads) -> Result<String> {
         Ok(paths::text(&self.patch(from, to, false)?))

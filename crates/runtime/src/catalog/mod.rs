@@ -1,18 +1,21 @@
 //! Where workflows, prompts, roles and skills are found, and the copy of them that a run keeps.
 
+mod opencode;
+mod shelves;
+
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use kapell_engine::{Catalog, Found, Program, Resource, Signature, compile, unknown};
+use kapell_engine::{Catalog, Found, Program, Resource, Signature, compile};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Error;
 use crate::library::Library;
-use crate::role::{Role, declared_name};
+use crate::role::Role;
 
 /// Marks the path of a file inside the binary.
 pub const BUILT_IN: &str = "built-in:";
@@ -29,6 +32,9 @@ pub struct Folders {
     pub user_home: PathBuf,
     /// kapell's own folder of settings.
     pub config: PathBuf,
+    /// More folders of the user's own skills.
+    #[serde(default)]
+    pub skills: Vec<PathBuf>,
 }
 
 /// A workflow with every file that it names, as they were when the run began.
@@ -57,15 +63,6 @@ pub struct Finder<'a> {
     pub library: &'a Library,
 }
 
-/// A place that holds files of one kind by name.
-struct Shelf {
-    folder: String,
-    /// What follows the name.
-    endings: &'static [&'static str],
-    /// The user's own folders may link anywhere.
-    trusted: bool,
-}
-
 impl Bundle {
     pub fn files(&self) -> BTreeMap<&str, &str> {
         let found = self.lookups.iter().map(|lookup| &lookup.found).chain([&self.root]);
@@ -76,9 +73,9 @@ impl Bundle {
 impl Finder<'_> {
     /// Reads and checks a workflow, given as a file or by name.
     pub fn load(&self, target: &str) -> Result<Loaded, Error> {
-        let is_name = !is_path(target)
+        let by_name = !is_path(target)
             && (self.is_built_in(target) || !self.folders.dir.join(target).is_file());
-        let root = if is_name {
+        let root = if by_name {
             self.find(Resource::Workflow, target, "")
         } else {
             self.read(target, true)
@@ -134,132 +131,12 @@ impl Finder<'_> {
             }
             _ => self.by_name(resource, name, from)?,
         };
-        if resource == Resource::Role
-            && Role::parse(&found)?.fallback
-            && let Some(own) = self.own_role(name, from)?
-        {
-            return Role::parse(&own).map(|_| own);
+        if resource != Resource::Role {
+            return Ok(found);
         }
-        Ok(found)
-    }
-
-    /// The project's or the user's role of this name, by its file's name or by the one it declares.
-    fn own_role(&self, name: &str, from: &str) -> Result<Option<Found>, String> {
-        let shelves = self.shelves(Resource::Role, from);
-        // The first lies beside the workflow, and the last inside kapell.
-        let own = shelves[1..shelves.len() - 1].iter();
-        // In opencode's folders, a file with one of these names only adjusts opencode's own agent.
-        let is_reserved = ["build", "plan", "general", "explore"].contains(&name);
-        for shelf in own.filter(|shelf| !(is_reserved && shelf.folder.contains("opencode/agent"))) {
-            if let Some(path) = self.on_shelf(shelf, name) {
-                return self.read(&path, shelf.trusted).map(Some);
-            }
-            let entries = std::fs::read_dir(&shelf.folder).into_iter().flatten().flatten();
-            let paths: BTreeSet<_> = entries.map(|it| it.path().display().to_string()).collect();
-            let mut files = (paths.iter().filter(|path| path.ends_with(".md")))
-                .filter_map(|path| self.read(path, shelf.trusted).ok());
-            if let Some(found) = files.find(|file| declared_name(&file.text) == Some(name)) {
-                return Ok(Some(found));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The names that exist, best place first.
-    pub fn names(&self, resource: Resource, from: &str) -> Vec<String> {
-        let mut names: Vec<String> = Vec::new();
-        for shelf in self.shelves(resource, from) {
-            let entries: Vec<String> = match shelf.folder.strip_prefix(BUILT_IN) {
-                Some(folder) => self
-                    .library
-                    .files
-                    .keys()
-                    .filter_map(|path| Some(path.strip_prefix(folder)?.to_owned()))
-                    .collect(),
-                None => {
-                    let entries = std::fs::read_dir(self.folders.dir.join(&shelf.folder))
-                        .into_iter()
-                        .flatten()
-                        .flatten();
-                    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
-                }
-            };
-            let stems = entries.iter().filter_map(|entry| entry.split(['.', '/']).next());
-            let mut here: Vec<_> = stems
-                .filter(|stem| self.on_shelf(&shelf, stem).is_some())
-                .map(str::to_owned)
-                .collect();
-            here.sort();
-            here.dedup();
-            here.retain(|name| !names.contains(name));
-            names.extend(here);
-        }
-        names
-    }
-
-    fn by_name(&self, resource: Resource, name: &str, from: &str) -> Result<Found, String> {
-        let what = format!("{resource:?}").to_lowercase();
-        if name.is_empty() || name.starts_with('.') || name.contains(['/', '\\']) {
-            return Err(format!("`{name}` cannot name a {what}: a name is never a path"));
-        }
-        let shelves = self.shelves(resource, from);
-        match shelves.iter().find_map(|shelf| Some((self.on_shelf(shelf, name)?, shelf.trusted))) {
-            Some((path, trusted)) => self.read(&path, trusted),
-            None => Err(unknown(&what, name, self.names(resource, from))),
-        }
-    }
-
-    fn on_shelf(&self, shelf: &Shelf, name: &str) -> Option<String> {
-        shelf.endings.iter().map(|ending| format!("{}{name}{ending}", shelf.folder)).find(|path| {
-            match path.strip_prefix(BUILT_IN) {
-                Some(path) => self.library.files.contains_key(path),
-                None => self.folders.dir.join(path).is_file(),
-            }
-        })
-    }
-
-    fn shelves(&self, resource: Resource, from: &str) -> Vec<Shelf> {
-        let Folders { project, user_home, config, .. } = self.folders;
-        let (endings, own, in_project, in_home): (_, _, &[&str], &[&str]) = match resource {
-            Resource::Workflow | Resource::Text => {
-                (&[".yaml", ".yml"][..], "", &[".kapell/workflows"], &[])
-            }
-            Resource::Role => (
-                &[".md"][..],
-                "roles/",
-                &[".claude/agents", ".opencode/agents", ".opencode/agent"],
-                &[".claude/agents", ".config/opencode/agents", ".config/opencode/agent"],
-            ),
-            Resource::Skill => (
-                &["/SKILL.md", ".md"][..],
-                "skills/",
-                &[".claude/skills", ".agents/skills", ".opencode/skills", ".opencode/skill"],
-                &[
-                    ".claude/skills",
-                    ".agents/skills",
-                    ".config/opencode/skills",
-                    ".config/opencode/skill",
-                ],
-            ),
-        };
-        let shelf = |folder: String, trusted| Shelf { folder, endings, trusted };
-        let under = |top: &Path, folder: &str| format!("{}/", top.join(folder).display());
-        let found = in_project.iter().map(|folder| shelf(under(project, folder), false));
-        let found = found.chain(in_home.iter().map(|folder| shelf(under(user_home, folder), true)));
-        let built_in = shelf(format!("{BUILT_IN}{own}"), true);
-        match resource {
-            // Built-in workflows come first: a cloned repository cannot replace one.
-            Resource::Workflow | Resource::Text => [built_in]
-                .into_iter()
-                .chain(found)
-                .chain([shelf(under(config, "workflows"), true)])
-                .collect(),
-            _ => [shelf(format!("{}/", beside(from, own)), self.is_trusted(from))]
-                .into_iter()
-                .chain(found)
-                .chain([built_in])
-                .collect(),
-        }
+        let own = if Role::parse(&found)?.fallback { self.own_role(name)? } else { None };
+        let role = self.with_prompt(own.unwrap_or(found))?;
+        Role::parse(&role).map(|_| role)
     }
 
     fn is_trusted(&self, path: &str) -> bool {
@@ -286,18 +163,26 @@ impl Finder<'_> {
                 real.display()
             ));
         }
-        let mut text = String::new();
-        std::fs::File::open(&real)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
-            .map_err(cannot)?;
-        if text.len() as u64 > MOST_BYTES {
-            return Err(format!("{path} is larger than {} MiB; split it", MOST_BYTES >> 20));
-        }
-        Ok(Found {
-            path: path.into(),
-            text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into(),
-        })
+        read_text(&real, path)
     }
+}
+
+/// Reads the file at `real`, which is called `path`. However it was saved, the text is the same.
+pub fn read_text(real: &Path, path: &str) -> Result<Found, String> {
+    let mut text = String::new();
+    std::fs::File::open(real)
+        .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
+        .map_err(|error| format!("cannot read {path}: {error}"))?;
+    if text.len() as u64 > MOST_BYTES {
+        return Err(format!("{path} is larger than {} MiB; split it", MOST_BYTES >> 20));
+    }
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into();
+    Ok(Found { path: path.into(), text })
+}
+
+/// Whether this can name a workflow, a role or a skill. A name is never a path.
+pub fn is_name(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('.') && !name.contains(['/', '\\', '\0'])
 }
 
 fn is_path(name: &str) -> bool {
