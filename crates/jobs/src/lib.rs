@@ -1,15 +1,19 @@
 //! The built-in jobs: their workflows, types and functions.
 
+pub mod chains;
 pub mod deliver;
 mod files;
 pub mod fix;
 pub mod graph;
 mod known;
 mod patch;
+pub mod protocols;
 mod refusal;
 pub mod suites;
+pub mod tasks;
 pub mod ticket;
 pub mod triage;
+mod writing;
 
 use std::sync::Arc;
 
@@ -28,11 +32,14 @@ pub fn library(open: Open) -> Library {
     let mut library = Library::default();
     embed(&mut library, &WORKFLOWS);
     deliver::register(&mut library);
+    chains::register(&mut library);
     files::register(&mut library);
     fix::register(&mut library);
     suites::register(&mut library);
     ticket::register(&mut library);
     graph::register(&mut library, &known);
+    protocols::register(&mut library);
+    tasks::register(&mut library);
     triage::register(&mut library, &known);
     library
 }

@@ -2,12 +2,14 @@
 //!
 //! Front ends build an [`Env`], call one function and show what it returns.
 
+pub mod chains;
 pub mod changes;
 pub mod contracts;
 pub mod deliver;
 pub mod doctor;
 mod env;
 mod error;
+mod files;
 pub mod fix;
 mod gh;
 mod github;
@@ -15,9 +17,11 @@ mod http;
 pub mod knowledge;
 pub mod pr;
 mod project;
+pub mod protocols;
 pub mod runs;
 mod settings;
 pub mod source;
+pub mod tasks;
 pub mod triage;
 pub mod webhooks;
 pub mod workflows;

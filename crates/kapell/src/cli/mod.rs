@@ -1,5 +1,6 @@
 //! The command line: arguments in, one operation, text out.
 
+mod chains;
 mod changes;
 mod contracts;
 mod deliver;
@@ -10,6 +11,7 @@ mod markdown;
 mod output;
 mod runs;
 mod serve;
+mod tasks;
 mod triage;
 mod workflows;
 
@@ -46,6 +48,10 @@ enum Command {
     #[command(flatten)]
     Knowledge(knowledge::Command),
     #[command(flatten)]
+    Tasks(Box<tasks::Command>),
+    #[command(flatten)]
+    Chains(chains::Command),
+    #[command(flatten)]
     Runs(runs::Command),
     #[command(flatten)]
     Changes(changes::Command),
@@ -72,6 +78,8 @@ fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
         Command::Deliver(command) => command.run(&env, output),
         Command::Contracts(command) => command.run(&env, output),
         Command::Knowledge(command) => command.run(&env, output),
+        Command::Tasks(command) => command.run(&env, output),
+        Command::Chains(command) => command.run(&env, output),
         Command::Runs(command) => command.run(&env, output),
         Command::Changes(command) => command.run(&env, output),
         Command::Workflows(command) => command.run(&env, output),

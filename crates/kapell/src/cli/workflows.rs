@@ -1,24 +1,44 @@
-//! `check`, `eject` and `schema`, and the outline that `--dry-run` prints.
+//! `check`, `compile`, `eject` and `schema`, and the outline that `--dry-run` prints.
 
 use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::Subcommand;
 use console::style;
+use kapell_ops::protocols::{self, Compiled};
+use kapell_ops::runs::Start;
 use kapell_ops::workflows::{self, Checked, Outline};
 use kapell_ops::{Env, Error};
+use serde_json::json;
 
 use super::output::{Exit, Output, plain, print};
+use super::runs::{RunArgs, launch};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Find everything that is wrong with a workflow, without running it
+    /// Find everything that is wrong with a workflow, protocol, chain, session, skill or agent file
     Check {
         #[arg(value_name = "FILE|NAME")]
         workflow: String,
         /// FILE is a SNAP envelope, and must be fit to send to this role
         #[arg(long, value_name = "ROLE")]
         to: Option<String>,
+    },
+    /// Turn a Markdown protocol into a workflow for you to approve, without running it
+    Compile {
+        #[arg(value_name = "FILE|NAME")]
+        protocol: String,
+        /// Write the approved workflow to this YAML file
+        #[arg(long, value_name = "FILE")]
+        save: Option<PathBuf>,
+        /// Compile it anew, although a workflow has been approved
+        #[arg(long)]
+        again: bool,
+        /// Take step results from FILE, and call no model
+        #[arg(long, value_name = "FILE")]
+        stubs: Option<String>,
+        #[command(flatten)]
+        args: Box<RunArgs>,
     },
     /// Copy a built-in workflow out, with its prompts, to edit it
     Eject {
@@ -44,6 +64,21 @@ impl Command {
             }
             Self::Check { workflow, .. } => {
                 return check(output, &workflows::check(env, &workflow)?);
+            }
+            Self::Compile { protocol, save, again, stubs, args } => {
+                match protocols::compile(
+                    env,
+                    &protocol,
+                    save.as_deref().filter(|_| !args.dry_run),
+                    again,
+                )? {
+                    Compiled::Start(start) => {
+                        return launch(env, output, &args, Start { stubs, ..*start });
+                    }
+                    Compiled::Approved(text) => {
+                        output.show(&json!({ "workflow": text }), |_| plain(&text))?
+                    }
+                }
             }
             Self::Eject { name, to, force } => {
                 output.show(&workflows::eject(env, &name, to.as_deref(), force)?, |ejected| {
@@ -71,13 +106,18 @@ fn check(output: &Output, checked: &Checked) -> Result<Exit, Error> {
             .filter(|_| !output.json)
             .for_each(|problem| output.note(&format!("{level}: {problem}\n")));
     }
-    output.show(checked, |checked| match (&checked.workflow, &checked.agent_calls) {
-        (Some(name), Some(calls)) => plain(&format!(
-            "{name} is sound. Steps: {}. Agent calls: at most {calls}.",
-            checked.steps
-        )),
-        _ => String::new(),
-    })?;
+    let parts = match checked.kind {
+        "workflow" | "protocol" => Some("Steps"),
+        "chain" => Some("Phases"),
+        "session" => Some("Tasks"),
+        "allowlist" => Some("Skills"),
+        _ => None,
+    };
+    let parts = parts.map(|parts| format!(" {parts}: {}.", checked.steps)).unwrap_or_default();
+    let calls = checked.agent_calls.as_ref().map(|calls| format!(" Agent calls: at most {calls}."));
+    let sound =
+        |name: &String| plain(&format!("{name} is sound.{parts}{}", calls.unwrap_or_default()));
+    output.show(checked, |checked| checked.workflow.as_ref().map(sound).unwrap_or_default())?;
     Ok(if checked.ok { Exit::Done } else { Exit::Usage })
 }
 

@@ -2,6 +2,7 @@
 
 mod answer;
 mod detach;
+mod errand;
 mod find;
 mod follow;
 mod gc;
@@ -14,6 +15,8 @@ mod start;
 pub(crate) use answer::refuse_steps;
 pub use answer::{Delivery, Reply, answer, cancel, question};
 pub use detach::{detach, take_over};
+pub(crate) use errand::Moment;
+pub use errand::{Driven, Errand, drive};
 pub use find::Wanted;
 pub(crate) use find::{find, project_of};
 pub use follow::{Cursor, Follower, LogPage, News};

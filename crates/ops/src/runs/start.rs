@@ -9,17 +9,19 @@ use kapell_runtime::stubs::Stubs;
 use kapell_runtime::{Begin, Run};
 use serde_json::{Map, Value};
 
-use super::{Wanted, find};
+use super::{Errand, Wanted, find};
 use crate::project::Project;
 use crate::workflows::Outline;
 use crate::{Env, Error};
 
 #[derive(Default)]
 pub struct Start {
-    /// A file, or a workflow's name.
+    /// A file, or the name of a workflow or a protocol.
     pub workflow: String,
     /// Goes to the first text input that has no value.
     pub text: Option<String>,
+    /// The arguments that `text` was joined from, for a protocol's `$1` and `$2`.
+    pub words: Vec<String>,
     pub inputs: Map<String, Value>,
     /// Inputs as a person typed them, to be read by their declared types.
     pub typed: Vec<(String, String)>,
@@ -28,6 +30,10 @@ pub struct Start {
     pub stubs: Option<String>,
     /// An earlier run, whose conversations and snapshots this one takes over.
     pub continues: Option<String>,
+    /// It also starts from the changes of that run.
+    pub builds_on: bool,
+    pub errand: Option<Errand>,
+    pub warnings: Vec<String>,
     /// For a job that has already opened what its functions need.
     pub library: Option<Library>,
 }
@@ -36,15 +42,18 @@ pub struct Start {
 pub struct Prepared {
     project: Project,
     begin: Begin,
+    builds_on: bool,
+    errand: Option<Errand>,
     pub warnings: Vec<String>,
 }
 
-pub fn prepare(env: &Env, start: Start) -> Result<Prepared, Error> {
-    let mut project = match start.library {
+pub fn prepare(env: &Env, mut start: Start) -> Result<Prepared, Error> {
+    let mut project = match start.library.take() {
         Some(library) => Project::with_library(env, library)?,
         None => Project::open(env)?,
     };
     let finder = project.finder();
+    let start = crate::protocols::resolve(env, &finder, start)?;
     let workflow = finder.load(&start.workflow)?;
     let inputs = gather(&workflow, start.inputs, start.typed, start.text)?;
     let stubs =
@@ -53,6 +62,7 @@ pub fn prepare(env: &Env, start: Start) -> Result<Prepared, Error> {
     let options = Options { stubs, ..start.options }.over(project.options.clone());
     let continues = start.continues.map(|run| find(env, Some(&run), Wanted::Latest)).transpose()?;
     let mut warnings = std::mem::take(&mut project.warnings);
+    warnings.extend(start.warnings);
     warnings.extend(workflow.program.warnings.iter().map(ToString::to_string));
     let begin = Begin {
         workflow,
@@ -62,7 +72,7 @@ pub fn prepare(env: &Env, start: Start) -> Result<Prepared, Error> {
         options,
         continues,
     };
-    Ok(Prepared { project, begin, warnings })
+    Ok(Prepared { project, begin, builds_on: start.builds_on, errand: start.errand, warnings })
 }
 
 impl Prepared {
@@ -72,7 +82,11 @@ impl Prepared {
     }
 
     pub fn begin(self) -> Result<Run, Error> {
-        Ok(Run::begin(self.project.machine, self.begin)?)
+        let earlier = self.begin.continues.clone().filter(|_| self.builds_on);
+        let run = Run::begin(self.project.machine, self.begin)?;
+        self.errand.iter().try_for_each(|errand| errand.leave(&run.folder))?;
+        earlier.iter().try_for_each(|earlier| run.build_on(earlier))?;
+        Ok(run)
     }
 }
 

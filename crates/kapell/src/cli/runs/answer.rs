@@ -67,7 +67,7 @@ impl Args {
 
 pub fn cancel(env: &Env, output: &Output, run: Option<&str>) -> Result<Exit, Error> {
     let id = match runs::cancel(env, run)? {
-        Delivery::Yours(run) => drive::unattended(*run)?.run,
+        Delivery::Yours(run) => drive::unattended(env, *run)?.run,
         Delivery::Taken { run } => run,
     };
     let conclusion = runs::conclusion(env, Some(&id))?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use kapell_ops::runs::{
-    self, Budget, Conclusion, Logged, MOST_JOBS, Options, Run, RunStatus, Start,
+    self, Budget, Conclusion, Driven, Logged, MOST_JOBS, Options, Run, RunStatus, Start,
 };
 use kapell_ops::{Env, Error};
 use serde_json::{Value, json};
@@ -114,20 +114,21 @@ fn attend(
     }
     loop {
         let mut progress = Progress::new(&run);
-        let conclusion = drive(run, &mut |logged| progress.show(logged))?;
+        let Driven { conclusion, next } = drive(env, run, &mut |logged| progress.show(logged))?;
         drop(progress);
-        match answer::at_terminal(env, &conclusion)? {
+        match next.map_or_else(|| answer::at_terminal(env, &conclusion), |run| Ok(Some(run)))? {
             Some(answered) => run = answered,
             None => return Ok(Some(conclusion)),
         }
     }
 }
 
-pub fn unattended(run: Run) -> Result<Conclusion, Error> {
-    drive(run, &mut |_| {})
+pub fn unattended(env: &Env, run: Run) -> Result<Conclusion, Error> {
+    let Driven { conclusion, next } = drive(env, run, &mut |_| {})?;
+    next.map_or(Ok(conclusion), |run| unattended(env, run))
 }
 
-fn drive(run: Run, observer: &mut dyn FnMut(&Logged)) -> Result<Conclusion, Error> {
+fn drive(env: &Env, run: Run, observer: &mut dyn FnMut(&Logged)) -> Result<Driven, Error> {
     // While the flag is up, as after a first signal or at a question, a signal ends kapell at once.
     static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
         let flag = Arc::new(AtomicBool::new(false));
@@ -142,21 +143,26 @@ fn drive(run: Run, observer: &mut dyn FnMut(&Logged)) -> Result<Conclusion, Erro
         flag
     });
     INTERRUPTED.store(false, Ordering::SeqCst);
-    let conclusion = run.drive(INTERRUPTED.clone(), observer);
+    let driven = runs::drive(env, run, INTERRUPTED.clone(), observer);
     INTERRUPTED.store(true, Ordering::SeqCst);
-    Ok(conclusion?)
+    driven
 }
 
 /// Prints the result, and says what can be done next.
 pub fn conclude(output: &Output, args: &RunArgs, conclusion: &Conclusion) -> Result<Exit, Error> {
     output.show(conclusion, |conclusion| result(conclusion, args.markdown))?;
+    Ok(sign_off(conclusion))
+}
+
+/// The same without the result, for a command that prints its own.
+pub fn sign_off(conclusion: &Conclusion) -> Exit {
     remark(&words::ending(conclusion));
-    Ok(match conclusion.status {
+    match conclusion.status {
         RunStatus::Done | RunStatus::Running => Exit::Done,
         RunStatus::Failed | RunStatus::Stopped | RunStatus::Cancelled => Exit::Failed,
         RunStatus::Waiting => Exit::Waiting,
         RunStatus::Interrupted => Exit::Interrupted,
-    })
+    }
 }
 
 pub fn result(conclusion: &Conclusion, as_markdown: bool) -> String {

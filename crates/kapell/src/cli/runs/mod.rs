@@ -12,14 +12,15 @@ use clap::Subcommand;
 use kapell_ops::runs::{self, Resume, Resumed, Start, Sweep, Verdict};
 use kapell_ops::{Env, Error};
 
-pub use drive::{RunArgs, conclude, launch, launch_quietly};
+pub use drive::{RunArgs, conclude, launch, launch_quietly, sign_off};
+pub use words::first_line;
 
 use super::input;
 use super::output::{Exit, Output, print};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a workflow, from a file or by name
+    /// Run a workflow or a Markdown protocol, from a file or by name
     Run {
         #[arg(value_name = "FILE|NAME")]
         workflow: String,
@@ -115,12 +116,13 @@ impl Command {
     pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
         match self {
             Self::Run { workflow, text, inputs, stubs, args } => {
-                let text = (!text.is_empty()).then(|| input::text(&text)).transpose()?;
+                let words = text;
+                let text = (!words.is_empty()).then(|| input::text(&words)).transpose()?;
                 launch(
                     env,
                     output,
                     &args,
-                    Start { workflow, text, typed: inputs, stubs, ..Start::default() },
+                    Start { workflow, text, words, typed: inputs, stubs, ..Start::default() },
                 )
             }
             Self::Runs { all, limit } => show::list(env, output, all, limit),
@@ -155,7 +157,7 @@ impl Command {
             Self::Drive { run } => {
                 let run = runs::take_over(env, &run)?;
                 print("driving")?;
-                drive::unattended(run).map(|_| Exit::Done)
+                drive::unattended(env, run).map(|_| Exit::Done)
             }
         }
     }

@@ -1,0 +1,109 @@
+//! What a phase hands back, and what the chain makes of it.
+
+use kapell_runtime::library::Review;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Phase;
+use crate::tasks::claim;
+
+/// Skills written for other runners say "not applicable" with this, in any case.
+pub const MARKER: &str = "chain_phase_status: not_applicable";
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Handback {
+    outcome: Claimed,
+    /// Your whole answer, in Markdown. If the phase is not done, the reason.
+    text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Claimed {
+    Done,
+    NotApplicable,
+    Failed,
+}
+
+pub fn review(Handback { outcome, text }: &Handback) -> Review {
+    claim("outcome", *outcome == Claimed::Done, text)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Success,
+    Failed,
+    NotApplicable,
+    Skipped,
+    /// The chain ended before it.
+    NotRun,
+}
+
+/// The agent step of a phase.
+#[derive(Deserialize, JsonSchema)]
+pub struct Ran {
+    status: String,
+    error: Option<String>,
+    outcome: Option<Claimed>,
+    text: Option<String>,
+}
+
+impl Ran {
+    fn passed(&self) -> bool {
+        self.outcome == Some(Claimed::NotApplicable)
+            || self.text.as_ref().is_some_and(|text| text.to_lowercase().contains(MARKER))
+    }
+
+    pub fn status(&self) -> Status {
+        match &*self.status {
+            "done" if self.passed() => Status::NotApplicable,
+            "done" => Status::Success,
+            "failed" => Status::Failed,
+            "skipped" => Status::Skipped,
+            _ => Status::NotRun,
+        }
+    }
+
+    fn error(&self) -> Option<String> {
+        let reason = match self.outcome {
+            _ if self.status() != Status::Failed => return None,
+            _ if !self.error.as_ref()?.starts_with("expected ") => return self.error.clone(),
+            Some(Claimed::Failed) => "the agent could not do it",
+            _ if self.passed() => "it is mandatory, and the agent found it not applicable",
+            _ => "it was reported as done, but no file changed",
+        };
+        Some(reason.to_owned())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Collect {
+    phases: Vec<Phase>,
+    steps: Vec<Ran>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Collected {
+    run: String,
+    phases: Vec<Finished>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Finished {
+    number: usize,
+    id: String,
+    name: String,
+    skill: Option<String>,
+    status: Status,
+    text: String,
+    error: Option<String>,
+}
+
+pub fn collect(run: &str, Collect { phases, steps }: Collect) -> Collected {
+    let finished = |(Phase { number, id, name, skill, .. }, ran): (Phase, Ran)| {
+        let (status, error) = (ran.status(), ran.error());
+        Finished { number, id, name, skill, status, error, text: ran.text.unwrap_or_default() }
+    };
+    Collected { run: run.to_owned(), phases: phases.into_iter().zip(steps).map(finished).collect() }
+}

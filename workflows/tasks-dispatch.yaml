@@ -1,0 +1,40 @@
+name: tasks-dispatch
+description: Runs each open task as soon as its dependencies are done.
+inputs:
+  request: { type: string, default: "" }
+  tasks: [tasks.Task]
+  allow_network: { type: bool, default: false }
+  permission: { type: read|edit|run, default: run }
+  task_timeout: { type: number, default: 600 }
+steps:
+  - id: assigned
+    call: tasks.assign
+    with: { tasks: "{{ inputs.tasks }}", permission: "{{ inputs.permission }}" }
+
+  - id: network
+    if: not inputs.allow_network and assigned.tasks | selectattr("network") | list
+    approve: ./tasks/network.md
+    may_fail: true # after a no, the tasks run without it
+
+  - id: work
+    each: assigned.tasks
+    key: item.task.id
+    after: item.after
+    role: sub-agent
+    tools: "{{ item.tools }}"
+    write: "{{ item.write }}"
+    network: "{{ item.network if inputs.allow_network or network.ok else [] }}"
+    timeout: "{{ inputs.task_timeout }}"
+    agent: ./tasks/task.md
+    output: tasks.Outcome
+    expect: this.done and (this.diff or not item.must_change)
+
+  - id: outcome
+    always: true
+    call: tasks.collect
+    with: { tasks: "{{ inputs.tasks }}", attempts: "{{ work.items }}" }
+    expect: this.complete or not work.ok # a task that a person skipped holds others back
+result: { tasks: "{{ outcome.tasks or [] }}" }
+report: |
+  {% from "./tasks/parts.md" import outcomes %}
+  {{ outcomes(outcome.tasks or []) }}
