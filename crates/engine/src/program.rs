@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use serde::{Deserialize, Serialize};
+
 use crate::compile::{AgentCalls, Found};
 use crate::problem::{Problem, unknown};
 use crate::shape::Shape;
 use crate::template::{Binding, Template};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct NodeId(pub(crate) usize);
 
 #[derive(Debug)]

@@ -58,9 +58,13 @@ pub fn options(run: &Conclusion) -> Option<usize> {
 
 /// A run like the earlier one, whose first cycle makes this option of it.
 pub fn pick(env: &Env, run: Option<&str>, number: usize) -> Result<Start, Error> {
-    let all = || runs::list(env, &runs::Listing::default()).runs.into_iter();
-    let latest = || all().find(|run| run.workflow == "fix");
-    let run = run.map(str::to_owned).or_else(|| latest().map(|summary| summary.run));
+    let run = match run {
+        Some(run) => Some(run.to_owned()),
+        None => {
+            let mut all = runs::list(env, &runs::Listing::default())?.runs.into_iter();
+            all.find(|run| run.workflow == "fix").map(|summary| summary.run)
+        }
+    };
     let run = run.ok_or_else(|| Error::usage("this workspace has no run of `fix` to pick from"))?;
     let earlier = crate::deliver::earlier_run(env, &run)?;
     let Conclusion { run, status, .. } = &earlier.conclusion;

@@ -4,6 +4,7 @@
 
 pub mod chains;
 pub mod changes;
+pub mod cluster;
 pub mod contracts;
 pub mod deliver;
 pub mod doctor;

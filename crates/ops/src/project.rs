@@ -53,6 +53,7 @@ impl Project {
             read,
             copy,
             setup,
+            cluster: None,
             crash_at: env
                 .var("KAPELL_CRASH_AT")
                 .filter(|_| cfg!(debug_assertions))
@@ -61,13 +62,19 @@ impl Project {
         Ok(Self { layout, folders, machine: Arc::new(machine), options, warnings })
     }
 
+    /// With runs driven by the workers of `cluster`, if there is one.
+    pub fn sending_to(mut self, cluster: Option<crate::cluster::Shared>) -> Self {
+        Arc::get_mut(&mut self.machine).expect("it has not been shared yet").cluster = cluster;
+        self
+    }
+
     pub fn finder(&self) -> Finder<'_> {
         Finder { folders: &self.folders, library: &self.machine.library }
     }
 }
 
 /// A workflow needs no repository: a plain folder is a workspace too.
-fn layout(env: &Env) -> Result<Layout, Error> {
+pub(crate) fn layout(env: &Env) -> Result<Layout, Error> {
     match Workspace::discover(&env.dir) {
         Ok(workspace) => {
             let repos = workspace.all().map(|repo| Repo {

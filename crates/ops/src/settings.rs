@@ -26,6 +26,15 @@ struct File {
     allow: Vec<String>,
     read: Vec<PathBuf>,
     backends: BTreeMap<String, BackendFile>,
+    workers: Option<Workers>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Workers {
+    pub temporal: Option<String>,
+    pub namespace: Option<String>,
+    pub store: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -61,6 +70,7 @@ impl Settings {
         // A cloned repository must not widen the sandbox, or choose what is run outside it.
         let widening = [
             ("sandbox", file.sandbox.take().is_some()),
+            ("workers", file.workers.take().is_some()),
             ("allow", !std::mem::take(&mut file.allow).is_empty()),
             ("read", !std::mem::take(&mut file.read).is_empty()),
             ("backends", !std::mem::take(&mut file.backends).is_empty()),
@@ -127,6 +137,10 @@ impl Settings {
         self.setup = file.setup.or(self.setup.take());
         Ok(())
     }
+}
+
+pub fn workers(env: &Env) -> Result<Workers, Error> {
+    Ok(read(&env.config.join("config.toml"))?.workers.unwrap_or_default())
 }
 
 fn read(path: &Path) -> Result<File, Error> {

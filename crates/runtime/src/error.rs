@@ -19,6 +19,13 @@ pub enum Error {
     Lingering { id: String },
     #[error("run {id} was stopped before it began, so there is nothing to resume; start it again")]
     NeverBegan { id: String },
+    /// Temporal or the store does not answer, or refuses us.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Cluster(String),
+    #[error("someone else has gone on with run {id} meanwhile; see `kapell show {id}`")]
+    Overtaken { id: String },
     #[error(transparent)]
     Journal(#[from] JournalError),
     #[error("{0}; `kapell resume --from STEP` does that step again")]
@@ -41,10 +48,16 @@ impl Error {
             | Self::Input(_)
             | Self::Busy { .. }
             | Self::NeverBegan { .. }
+            | Self::Unreachable(_)
+            | Self::Overtaken { .. }
             | Self::Sandbox(_)
             | Self::Backend(_) => true,
             Self::Trees(error) => error.is_bad_input(),
-            Self::Lingering { .. } | Self::Journal(_) | Self::Misfit(_) | Self::Io { .. } => false,
+            Self::Lingering { .. }
+            | Self::Cluster(_)
+            | Self::Journal(_)
+            | Self::Misfit(_)
+            | Self::Io { .. } => false,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A run's folder under `KAPELL_HOME`: its lock, its inbox, and the summary that `runs` lists.
 
 use std::fs::{self, File, TryLockError};
+use std::hash::BuildHasher;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -14,7 +15,9 @@ use crate::error::{Error, at};
 use crate::inspect::Inspection;
 use crate::journal::{History, RunStatus};
 use crate::question::Answer;
+use crate::replica::Mark;
 
+const ID_LENGTH: usize = 10;
 const SUMMARY: &str = "summary.json";
 const SUMMARY_VERSION: u32 = 1;
 
@@ -25,7 +28,7 @@ pub struct RunFolder {
 }
 
 /// Enough to list a run without opening its journal, which alone is the truth.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub run: String,
     pub workflow: String,
@@ -86,8 +89,9 @@ impl RunFolder {
         let runs = home.join("runs");
         fs::create_dir_all(&runs).map_err(at(&runs))?;
         loop {
-            let id =
-                format!("{:.10}", Hash::of(format!("{:?} {}", Instant::now(), std::process::id())));
+            // The seed is random, so that machines which share a store do not agree by chance.
+            let unique = std::hash::RandomState::new().hash_one(Instant::now());
+            let id = format!("{:.ID_LENGTH$}", Hash::of(unique.to_le_bytes()));
             let path = runs.join(&id);
             match fs::create_dir(&path) {
                 Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
@@ -99,6 +103,12 @@ impl RunFolder {
                 }
             }
         }
+    }
+
+    /// Where the run with this id is, or would be. `None` if it is no id.
+    pub fn named(home: &Path, id: &str) -> Option<Self> {
+        let is_id = id.len() == ID_LENGTH && id.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_id.then(|| Self { id: id.to_owned(), path: home.join("runs").join(id) })
     }
 
     pub fn all(home: &Path) -> Vec<Self> {
@@ -139,22 +149,31 @@ impl RunFolder {
         }
     }
 
+    /// By a process here, or by a worker when its copy was last brought up to date.
     pub fn is_driven(&self) -> bool {
+        self.is_locked() || Mark::of(self).is_ok_and(|mark| mark.is_some_and(|mark| mark.is_driven))
+    }
+
+    pub fn is_locked(&self) -> bool {
         File::open(self.path.join("lock"))
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
+    pub(crate) fn stored_summary(&self) -> Option<Summary> {
+        let file = fs::read(self.path.join(SUMMARY)).ok()?;
+        serde_json::from_slice::<Versioned<Summary>>(&file).ok().map(|file| file.content)
+    }
+
     pub fn summary(&self) -> Option<Summary> {
-        let file = fs::read(self.path.join(SUMMARY)).unwrap_or_default();
-        match serde_json::from_slice::<Versioned<Summary>>(&file).map(|file| file.content) {
-            Ok(summary) if summary.status != RunStatus::Running || self.is_driven() => {
+        match self.stored_summary() {
+            Some(summary) if summary.status != RunStatus::Running || self.is_driven() => {
                 Some(summary)
             }
             // Its driver died, so the summary is behind, or was lost with the power.
             stale => Inspection::open(self)
                 .ok()
                 .and_then(|run| Summary::of(&self.id, &run.history, run.status))
-                .or(stale.ok().map(|stale| Summary { status: RunStatus::Interrupted, ..stale })),
+                .or(stale.map(|stale| Summary { status: RunStatus::Interrupted, ..stale })),
         }
     }
 

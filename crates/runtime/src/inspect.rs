@@ -76,7 +76,7 @@ impl std::fmt::Display for Progress {
 
 impl Conclusion {
     pub(crate) fn of(
-        run: &str,
+        folder: &RunFolder,
         history: &History,
         status: RunStatus,
         value: Option<&Value>,
@@ -87,9 +87,10 @@ impl Conclusion {
         let questions = history
             .questions
             .values()
-            .map(|question| question.clone().refreshed().unwrap_or_else(|_| question.clone()));
+            .map(|question| question.clone().in_folder(&folder.path))
+            .map(|question| question.clone().refreshed().unwrap_or(question));
         Self {
-            run: run.to_owned(),
+            run: folder.id.clone(),
             status,
             result: value.map(|value| value["result"].clone()).unwrap_or_default(),
             usage: history.usage,
@@ -163,7 +164,7 @@ impl Inspection {
             .and_then(|end| end.value)
             .map(|value| self.reader.value(value))
             .transpose()?;
-        Ok(Conclusion::of(&self.folder.id, &self.history, self.status, value.as_ref()))
+        Ok(Conclusion::of(&self.folder, &self.history, self.status, value.as_ref()))
     }
 
     pub fn program(&self, library: &Library) -> Result<Arc<Program>, Error> {

@@ -18,13 +18,15 @@ mod machine;
 pub mod matter;
 pub mod options;
 pub mod question;
+pub mod replica;
 pub mod role;
 mod run;
 pub mod stubs;
 pub mod trees;
 mod workers;
 
+pub use driver::Remote;
 pub use error::Error;
 pub use execute::trial::{Streams, Trial, Tried};
 pub use machine::Machine;
-pub use run::{Begin, Needs, Resume, Run, open_trees};
+pub use run::{Begin, Footing, Leave, Needs, Resume, Run, open_trees};

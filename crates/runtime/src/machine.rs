@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use kapell_agents::{Backend, Cause, NAMES, Settings};
 use kapell_engine::unknown;
@@ -9,6 +10,7 @@ use kapell_sandbox::{Confinement, Host, Network};
 
 use crate::library::Library;
 use crate::options::Options;
+use crate::replica::Cluster;
 use crate::trees;
 
 pub struct Machine {
@@ -30,6 +32,8 @@ pub struct Machine {
     pub copy: Vec<String>,
     /// A script that prepares a new worktree.
     pub setup: Option<String>,
+    /// Where runs are sent, if they are not driven here.
+    pub cluster: Option<Arc<dyn Cluster>>,
     /// For testing recovery: the process kills itself at this point. Each journal write is two, before and after.
     pub crash_at: Option<u64>,
 }

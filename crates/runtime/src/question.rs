@@ -1,6 +1,6 @@
 //! What a person is asked, and their answer. The answer binds the hash of exactly what was shown.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kapell_engine::Hash;
@@ -62,6 +62,16 @@ impl Question {
         let listing: String =
             files.iter().map(|file| format!("\0{}\0{}", file.sha256, file.path)).collect();
         Self { sha256: Hash::of(format!("{text}{listing}")), step, topic, text, files }
+    }
+
+    /// With the copies that this run folder holds. It may have been asked on another machine.
+    pub fn in_folder(mut self, folder: &Path) -> Self {
+        for file in &mut self.files {
+            let depth = file.copy.iter().count().saturating_sub(2);
+            file.copy =
+                folder.join("review").join(file.copy.iter().skip(depth).collect::<PathBuf>());
+        }
+        self
     }
 
     /// The question as it stands now, with whatever was edited in the copies.

@@ -1,5 +1,6 @@
 //! What kapell's tests share: scratch workspaces and a scripted model server.
 
+pub mod cluster;
 pub mod flow;
 mod model;
 mod scratch;

@@ -4,6 +4,7 @@
 //! Its state depends on the set of records alone, never on their order, so the same code that
 //! follows a live run restores an interrupted one.
 
+mod afar;
 mod amend;
 mod instance;
 mod record;
@@ -14,6 +15,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+pub use afar::{Afar, Orders};
 pub use amend::Amendment;
 pub use record::{Item, Key, Outcome, Phase, Record, Records, Status, is_within};
 pub use work::{Input, Part, Seen, Work};
@@ -22,7 +26,7 @@ use crate::program::Program;
 use instance::{Id, Instance, Stage};
 use schedule::Task;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// Work was done, or a block was halted, and the record is stored.
     Recorded(Key, Record),
@@ -30,7 +34,7 @@ pub enum Event {
     Aborted(Key),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     Do(Work),
     /// Stop this work. Its end must still be reported.
@@ -40,13 +44,13 @@ pub enum Command {
 }
 
 /// How a run ended, with the value that holds its result and report.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct End {
     pub ending: Ending,
     pub value: Option<crate::Hash>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     Done,
     Failed,

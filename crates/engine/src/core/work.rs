@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::instance::{Id, Repeat};
 use super::{Key, Phase, State, Status};
 use crate::Hash;
 use crate::program::{Kind, NodeId};
 use crate::template::Binding;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub key: Key,
     pub node: NodeId,
@@ -28,13 +30,13 @@ pub struct Work {
 }
 
 /// A finished step. One that never ran has no value.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seen {
     pub status: Status,
     pub value: Option<Hash>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     /// A step's id, an item's key or a round's number.
     pub name: Arc<str>,
@@ -45,7 +47,7 @@ pub struct Part {
     pub failed: bool,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Input {
     Step(Part),
     List(Vec<Part>),

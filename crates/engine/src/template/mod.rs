@@ -10,6 +10,8 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde_json::Value;
 
+use serde::{Deserialize, Serialize};
+
 use crate::program::{NodeId, Program};
 
 pub use filters::fence;
@@ -22,7 +24,7 @@ pub fn data(value: &Value) -> Data {
 }
 
 /// What a name in a template stands for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Binding {
     Step(NodeId),
     /// Of this workflow node.

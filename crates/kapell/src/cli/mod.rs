@@ -13,6 +13,7 @@ mod runs;
 mod serve;
 mod tasks;
 mod triage;
+mod worker;
 mod workflows;
 
 use std::path::PathBuf;
@@ -33,6 +34,8 @@ struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "Everywhere")]
     json: bool,
+    #[command(flatten)]
+    cluster: worker::Cluster,
     #[command(subcommand)]
     command: Command,
 }
@@ -61,6 +64,8 @@ enum Command {
     Serve(serve::Args),
     /// Check git, the sandbox and each back end
     Doctor,
+    /// Take runs from a Temporal server, and drive them on this machine
+    Worker(worker::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -72,7 +77,8 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
-    let env = Env::of_process(cli.dir.as_deref())?;
+    let mut env = Env::of_process(cli.dir.as_deref())?;
+    cli.cluster.add_to(&mut env);
     match cli.command {
         Command::Triage(command) => command.run(&env, output),
         Command::Deliver(command) => command.run(&env, output),
@@ -84,6 +90,7 @@ fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
         Command::Changes(command) => command.run(&env, output),
         Command::Workflows(command) => command.run(&env, output),
         Command::Serve(args) => args.run(&env, output),
+        Command::Worker(args) => args.run(&env),
         Command::Doctor => doctor::run(&env, output),
     }
 }

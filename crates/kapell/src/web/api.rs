@@ -121,7 +121,7 @@ async fn list(app: Shared, Query(Filter { limit, status, words }): Query<Filter>
         let statuses = names.map(|name| RunStatus::deserialize(name.into_deserializer()));
         let statuses =
             statuses.collect::<Result<_, serde::de::value::Error>>().map_err(Error::usage)?;
-        Ok(runs::list(&app.env, &Listing { everywhere: false, limit, statuses, words }))
+        runs::list(&app.env, &Listing { everywhere: false, limit, statuses, words })
     })
     .await
 }

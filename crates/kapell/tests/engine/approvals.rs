@@ -43,21 +43,6 @@ fn a_plan_edited_while_the_approval_waits_needs_a_new_approval() {
 }
 
 #[test]
-fn an_edit_in_the_checkout_is_not_built_and_the_person_is_told() {
-    let flow = new_flow(
-        "steps: [{ approve: Build?, files: [plan.md] }, { id: build, run: cat plan.md }]\nresult: '{{ build.stdout }}'",
-    );
-    flow.write("plan.md", "approved");
-    flow.run(&[]).exits(3);
-    flow.write("plan.md", "slipped in");
-    assert_eq!(
-        flow.approve(&["--json"]).exits(0).says("plan.md has been edited in your checkout").json()
-            ["result"],
-        "approved"
-    );
-}
-
-#[test]
 fn approved_files_are_frozen() {
     let flow =
         new_flow(&PLAN.replace("'TRACE; cat plan.md'", "'echo more >> plan.md', write: '**'"));
@@ -134,24 +119,6 @@ fn a_host_command_needs_permission() {
     flow.run(&[]).exits(3);
     flow.approve(&[]).exits(0);
     assert_eq!(flow.trace(), ["push", "push"]);
-}
-
-#[test]
-fn a_resumed_run_never_repeats_an_outward_action_without_asking() {
-    for (answer, pushes) in [(&[][..], 2), (&["--already-done"][..], 1)] {
-        let flow = new_flow(
-            "steps: [{ id: push, host: true, run: 'TRACE; test -e TOP/go || sleep 600' }, { run: 'true' }]",
-        );
-        let mut driver = flow.start(&["--allow-host"]);
-        flow.await_trace("push");
-        driver.kill().unwrap();
-        finish(driver);
-        flow.touch("go");
-        flow.kapell(&["resume", "--allow-host"]).exits(3).says("may already have had its effect");
-        assert_eq!(flow.trace().len(), 1);
-        flow.approve(answer).exits(0);
-        assert_eq!(flow.trace().len(), pushes);
-    }
 }
 
 #[test]

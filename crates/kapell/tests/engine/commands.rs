@@ -129,3 +129,18 @@ fn settings_come_from_the_user_the_project_the_environment_and_flags_in_turn() {
     flow.write("kapell.toml", "job = 3");
     flow.run(&[]).exits(2).says("kapell.toml").says("unknown field `job`");
 }
+
+#[test]
+fn an_edit_in_the_checkout_is_not_built_and_the_person_is_told() {
+    let flow = new_flow(
+        "steps: [{ approve: Build?, files: [plan.md] }, { id: build, run: cat plan.md }]\nresult: '{{ build.stdout }}'",
+    );
+    flow.write("plan.md", "approved");
+    flow.run(&[]).exits(3);
+    flow.write("plan.md", "slipped in");
+    assert_eq!(
+        flow.approve(&["--json"]).exits(0).says("plan.md has been edited in your checkout").json()
+            ["result"],
+        "approved"
+    );
+}

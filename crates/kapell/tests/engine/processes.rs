@@ -114,3 +114,21 @@ fn cancelling_a_run_that_waits_runs_nothing_more() {
     assert_eq!(flow.statuses(), "gate=cancelled after=cancelled");
     assert!(flow.trace().is_empty());
 }
+
+#[test]
+fn a_resumed_run_never_repeats_an_outward_action_without_asking() {
+    for (answer, pushes) in [(&[][..], 2), (&["--already-done"][..], 1)] {
+        let flow = new_flow(
+            "steps: [{ id: push, host: true, run: 'TRACE; test -e TOP/go || sleep 600' }, { run: 'true' }]",
+        );
+        let mut driver = flow.start(&["--allow-host"]);
+        flow.await_trace("push");
+        driver.kill().unwrap();
+        finish(driver);
+        flow.touch("go");
+        flow.kapell(&["resume", "--allow-host"]).exits(3).says("may already have had its effect");
+        assert_eq!(flow.trace().len(), 1);
+        flow.approve(answer).exits(0);
+        assert_eq!(flow.trace().len(), pushes);
+    }
+}

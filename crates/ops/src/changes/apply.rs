@@ -22,12 +22,21 @@ pub fn apply(env: &Env, run: Option<&str>) -> Result<Applied, Error> {
     let folder = find(env, run, Wanted::Unapplied)?;
     let mut run = Inspection::open(&folder)?;
     // Held from here on, so that the run is neither resumed nor removed meanwhile.
-    let _lock = folder.lock().map_err(|_| {
+    let lock = (!folder.is_driven()).then(|| folder.lock().ok()).flatten();
+    let _lock = lock.ok_or_else(|| {
         Error::usage(format!("run {} is still going", folder.id))
             .hint(format!("wait for it, or stop it with `kapell cancel {}`", folder.id))
     })?;
     if run.status == RunStatus::Running {
         run = Inspection::open(&folder)?;
+    }
+    if let Some((_, false)) = crate::cluster::trees(env, &run)? {
+        let root = run.manifest()?.layout.root.display();
+        return Err(Error::usage(format!(
+            "run {} began in {root}, which is not on this machine",
+            folder.id
+        ))
+        .hint("run this in a workspace that has the same repositories"));
     }
     let heads = run.history.heads();
     let files = trees_of(env, &run)?.apply(&heads).map_err(|error| match error {

@@ -23,6 +23,9 @@ fn inspect(env: &Env, run: Option<&str>, wanted: Wanted) -> Result<Inspection, E
 }
 
 pub(crate) fn trees_of(env: &Env, run: &Inspection) -> Result<Trees, Error> {
+    if let Some((trees, _)) = crate::cluster::trees(env, run)? {
+        return Ok(trees);
+    }
     let machine = project_of(env, &run.folder)?.machine;
     Ok(kapell_runtime::open_trees(&machine, &run.folder, run.manifest()?, &Options::default())?)
 }

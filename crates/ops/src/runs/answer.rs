@@ -1,6 +1,7 @@
 //! `approve`, `reject` and `cancel`: a message in the run's inbox, and a driver if it has none.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use kapell_engine::unknown;
@@ -8,13 +9,15 @@ use kapell_runtime::folder::{Message, RunFolder};
 use kapell_runtime::inspect::Inspection;
 use kapell_runtime::options::Options;
 use kapell_runtime::question::{Answer, Question, Topic, Verdict};
-use kapell_runtime::{Resume, Run};
+use kapell_runtime::replica::{Cluster, Replica};
+use kapell_runtime::{Machine, Resume, Run};
 
 use super::{Wanted, find, project_of};
-use crate::{Env, Error};
+use crate::{Env, Error, cluster};
 
 /// The fewest digits of a hash that are accepted.
 const SHORTEST_HASH: usize = 12;
+const PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct Reply {
     pub step: Option<String>,
@@ -104,7 +107,8 @@ pub fn cancel(env: &Env, run: Option<&str>) -> Result<Delivery, Error> {
     let delivery =
         deliver(env, folder.clone(), &Message::Cancel { by: user(env) }, Options::default())?;
     while matches!(delivery, Delivery::Taken { .. }) && folder.is_driven() {
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep(cluster::pace(&folder) / 5);
+        cluster::catch_up(env, &folder)?;
     }
     Ok(delivery)
 }
@@ -116,8 +120,10 @@ fn deliver(
     message: &Message,
     options: Options,
 ) -> Result<Delivery, Error> {
-    const PATIENCE: Duration = Duration::from_secs(15);
     let machine = project_of(env, &folder)?.machine;
+    if let Some(cluster) = machine.cluster.clone() {
+        return deliver_afar(&*cluster, machine, folder, message, options);
+    }
     let posted = folder.post(message)?;
     let began = std::time::Instant::now();
     while posted.exists() {
@@ -134,6 +140,38 @@ fn deliver(
             Err(error) => return Err(error.into()),
         }
     }
+    Ok(Delivery::Taken { run: folder.id })
+}
+
+/// The same through the store, for a run that workers drive.
+fn deliver_afar(
+    cluster: &dyn Cluster,
+    machine: Arc<Machine>,
+    folder: RunFolder,
+    message: &Message,
+    options: Options,
+) -> Result<Delivery, Error> {
+    cluster.reach()?;
+    let replica = || Replica::open(cluster, &folder);
+    if !folder.is_driven() && matches!(message, Message::Answer(_)) {
+        let mut run = Run::open(machine, folder.clone())?;
+        run.amend(Resume { options, ..Resume::default() })?;
+        replica()?.post(message)?;
+        return Ok(Delivery::Yours(Box::new(run)));
+    }
+    let letter = replica()?.post(message)?;
+    let worker = replica()?.mark.worker;
+    cluster.wake(&folder.id, worker.as_deref())?;
+    let began = std::time::Instant::now();
+    while replica()?.letters()?.contains(&letter) {
+        // Long enough for another worker to take over.
+        if began.elapsed() > 2 * PATIENCE {
+            return Err(Error::failed(format!("no worker has taken run {}; the message stays in its inbox, and is the first thing that one will read", folder.id))
+                .hint("check that a worker is running, and has a free slot"));
+        }
+        std::thread::sleep(cluster::pace(&folder));
+    }
+    replica()?.pull()?;
     Ok(Delivery::Taken { run: folder.id })
 }
 

@@ -17,7 +17,11 @@ pub fn detach(env: &Env, run: Run) -> Result<String, Error> {
         Error::failed(format!("cannot detach: {error}"))
             .hint(format!("go on with `kapell resume {}`", folder.id))
     };
+    let is_for_workers = run.is_for_workers();
     run.hand_over()?;
+    if is_for_workers {
+        return Ok(folder.id);
+    }
     let mut driver = Command::new(&env.program)
         .args(["drive", &folder.id])
         .current_dir(&env.dir)

@@ -6,7 +6,7 @@ use kapell_runtime::journal::RunStatus;
 
 use super::list::{newest_first, summaries};
 use crate::project::Project;
-use crate::{Env, Error};
+use crate::{Env, Error, cluster};
 
 /// Which run is meant when none is named.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,15 +20,19 @@ pub enum Wanted {
 }
 
 pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<RunFolder, Error> {
+    let named = |prefix: &str| {
+        let all = RunFolder::all(&env.home).into_iter();
+        all.filter(|folder| folder.id.starts_with(prefix)).collect::<Vec<_>>()
+    };
     let mut candidates = match prefix.filter(|prefix| !prefix.is_empty()) {
-        Some(prefix) => RunFolder::all(&env.home)
-            .into_iter()
-            .filter(|folder| folder.id.starts_with(prefix))
-            .collect(),
-        None => unnamed(env, wanted),
+        Some(prefix) => match named(prefix) {
+            none if none.is_empty() => cluster::discover(env, prefix).map(|()| named(prefix))?,
+            some => some,
+        },
+        None => cluster::list(env).map(|()| unnamed(env, wanted))?,
     };
     match (candidates.len(), prefix) {
-        (1, _) => Ok(candidates.remove(0)),
+        (1, _) => cluster::catch_up(env, &candidates[0]).map(|()| candidates.remove(0)),
         (0, Some(prefix)) => Err(Error::usage(format!("there is no run `{prefix}`"))
             .hint("`kapell runs --all` lists them")),
         (0, None) => Err(Error::usage("this workspace has no runs")
@@ -44,7 +48,11 @@ pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<Ru
 fn unnamed(env: &Env, wanted: Wanted) -> Vec<RunFolder> {
     let folders = newest_first(env, false);
     let runs = summaries(if wanted == Wanted::Latest { &[] } else { &folders });
-    let history = |folder| Inspection::open(folder).map(|run| run.history).unwrap_or_default();
+    let history = |folder| {
+        // One that cannot be read is no candidate.
+        let _ = cluster::catch_up(env, folder);
+        Inspection::open(folder).map(|run| run.history).unwrap_or_default()
+    };
     let fitting = runs.iter().filter(|(folder, Summary { status, .. })| match wanted {
         Wanted::Latest => false,
         Wanted::Resumable => !matches!(status, RunStatus::Done | RunStatus::Cancelled),
@@ -64,5 +72,7 @@ fn unnamed(env: &Env, wanted: Wanted) -> Vec<RunFolder> {
 pub(crate) fn project_of(env: &Env, folder: &RunFolder) -> Result<Project, Error> {
     let dir =
         folder.summary().map(|summary| summary.workspace).filter(|workspace| workspace.is_dir());
-    Project::open(&Env { dir: dir.unwrap_or_else(|| env.dir.clone()), ..env.clone() })
+    let project =
+        Project::open(&Env { dir: dir.unwrap_or_else(|| env.dir.clone()), ..env.clone() })?;
+    Ok(project.sending_to(cluster::of(env, folder)?))
 }

@@ -8,15 +8,19 @@ use kapell_engine::{Hash, Program};
 use kapell_runtime::inspect::{self, Inspection, StepView};
 use kapell_runtime::journal::{Entry, Logged};
 use kapell_runtime::library::Library;
+use kapell_runtime::replica;
 use serde::{Deserialize, Serialize};
 
 use super::{AgentEvent, LogLine, Shown, Wanted, find};
+use crate::cluster::Shared;
 use crate::{Env, Error};
 
 const PAGE: usize = 500;
 
 pub struct Follower {
     run: Inspection,
+    /// Where it is, if workers drive it.
+    cluster: Option<Shared>,
     library: Library,
     program: Arc<Program>,
     entries: Vec<Logged>,
@@ -63,6 +67,7 @@ impl Follower {
         let library = crate::triage::library(env);
         let mut follower = Self {
             program: run.program(&library)?,
+            cluster: crate::cluster::of(env, &folder)?,
             run,
             library,
             entries,
@@ -104,6 +109,9 @@ impl Follower {
         if !self.run.folder.path.exists() {
             return Err(Error::usage(format!("run {} has been removed", self.run.folder.id)));
         }
+        if let Some(cluster) = &self.cluster {
+            replica::catch_up(&**cluster, &self.run.folder)?;
+        }
         let (known, status) = (self.entries.len(), self.run.status);
         self.run.catch_up(|logged| self.entries.push(logged))?;
         let new = || self.entries[known..].iter().map(|logged| &logged.entry);
@@ -112,7 +120,9 @@ impl Follower {
             entry => matches!(entry, Entry::Prompted { .. } | Entry::Notice { .. }),
         };
         let asked = self.run.history.questions.values();
-        let asked = asked.filter_map(|question| Some(question.clone().refreshed().ok()?.sha256));
+        let asked = asked.filter_map(|question| {
+            Some(question.clone().in_folder(&self.run.folder.path).refreshed().ok()?.sha256)
+        });
         let asked: Vec<_> = asked.collect();
         let has_moved = status != self.run.status || asked != self.asked || !new().all(is_talk);
         if new().any(|entry| matches!(entry, Entry::Reloaded { .. })) {

@@ -44,12 +44,21 @@ pub fn gc(env: &Env, sweep: &Sweep) -> Result<Collection, Error> {
     };
     let mut collection = Collection::default();
     for folder in runs {
+        // Age alone removes only this machine's copy of a run in a store: others may want the run.
+        let is_spare_copy = sweep.run.is_none() && crate::cluster::is_sent(&folder);
+        if is_spare_copy {
+            if !sweep.dry_run && !folder.is_locked() {
+                kapell_runtime::gc::remove(&env.home, &folder)?;
+            }
+            continue;
+        }
         let reason = precious(&folder).filter(|_| !sweep.force);
-        let lock = folder.lock();
-        match reason.or(lock.is_err().then_some("it is running")) {
+        let (is_driven, lock) = (folder.is_driven(), folder.lock());
+        match reason.or((is_driven || lock.is_err()).then_some("it is running")) {
             Some(reason) => collection.kept.push(Kept { run: folder.id, reason }),
             None => {
                 if !sweep.dry_run {
+                    crate::cluster::erase(env, &folder)?;
                     kapell_runtime::gc::remove(&env.home, &folder)?;
                 }
                 collection.removed.push(folder.id);

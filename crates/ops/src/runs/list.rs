@@ -10,7 +10,7 @@ use kapell_runtime::journal::RunStatus;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Env;
+use crate::{Env, Error};
 
 const ROSTER: &str = "runs.v1.json";
 /// Fewer summaries than this are read faster than threads start.
@@ -37,7 +37,8 @@ pub struct Listed {
     pub total: usize,
 }
 
-pub fn list(env: &Env, listing: &Listing) -> Listed {
+pub fn list(env: &Env, listing: &Listing) -> Result<Listed, Error> {
+    crate::cluster::list(env)?;
     let folders = newest_first(env, listing.everywhere);
     let limit = listing.limit.unwrap_or(usize::MAX);
     let words = listing.words.to_lowercase();
@@ -53,7 +54,7 @@ pub fn list(env: &Env, listing: &Listing) -> Listed {
     let mut runs: Vec<_> = fitting.take(limit.saturating_add(1)).collect();
     let more = runs.len() > limit;
     runs.truncate(limit);
-    Listed { runs, more, total: folders.len() }
+    Ok(Listed { runs, more, total: folders.len() })
 }
 
 pub(super) fn summaries(folders: &[RunFolder]) -> Vec<(&RunFolder, Summary)> {

@@ -1,7 +1,6 @@
 //! `logs`: the journal's entries, in order.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
 
 use kapell_runtime::journal::{Entry, Logged, Reader};
 use serde::Serialize;
@@ -56,6 +55,7 @@ pub fn logs(
         if !goes_on {
             return Ok(());
         }
-        std::thread::sleep(Duration::from_millis(50));
+        std::thread::sleep(crate::cluster::pace(&folder));
+        crate::cluster::catch_up(env, &folder)?;
     }
 }

@@ -18,6 +18,7 @@ pub fn resume(env: &Env, run: Option<&str>, resume: Resume) -> Result<Resumed, E
     if resume.options.allow_host || resume.options.auto {
         super::answer::refuse_steps(env)?;
     }
+    crate::cluster::refuse_driven(env, &folder)?;
     let mut run = Run::open(project_of(env, &folder)?.machine, folder.clone())?;
     if run.ending() == Some(RunStatus::Done) && !resume.reload && resume.from.is_none() {
         run.hand_over()?;

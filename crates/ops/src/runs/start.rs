@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::{Errand, Wanted, find};
 use crate::project::Project;
 use crate::workflows::Outline;
-use crate::{Env, Error};
+use crate::{Env, Error, cluster};
 
 #[derive(Default)]
 pub struct Start {
@@ -48,10 +48,11 @@ pub struct Prepared {
 }
 
 pub fn prepare(env: &Env, mut start: Start) -> Result<Prepared, Error> {
-    let mut project = match start.library.take() {
+    let project = match start.library.take() {
         Some(library) => Project::with_library(env, library)?,
         None => Project::open(env)?,
     };
+    let mut project = project.sending_to(cluster::configured(env)?);
     let finder = project.finder();
     let start = crate::protocols::resolve(env, &finder, start)?;
     let workflow = finder.load(&start.workflow)?;
@@ -61,6 +62,7 @@ pub fn prepare(env: &Env, mut start: Start) -> Result<Prepared, Error> {
     let stubs = stubs.map(|file| Stubs::parse(&file, &workflow.program)).transpose()?;
     let options = Options { stubs, ..start.options }.over(project.options.clone());
     let continues = start.continues.map(|run| find(env, Some(&run), Wanted::Latest)).transpose()?;
+    continues.iter().try_for_each(|earlier| cluster::fetch_whole(env, earlier))?;
     let mut warnings = std::mem::take(&mut project.warnings);
     warnings.extend(start.warnings);
     warnings.extend(workflow.program.warnings.iter().map(ToString::to_string));
@@ -90,11 +92,12 @@ impl Prepared {
     }
 }
 
-/// Whether agents can run: a back end was asked for, or one is installed.
+/// Whether agents can run: a back end was asked for or is installed, or workers will see to it.
 pub fn has_backend(env: &Env, options: &Options) -> Result<bool, Error> {
     let project = Project::open(env)?;
     Ok(options.backend.is_some()
         || project.options.backend.is_some()
+        || cluster::configured(env)?.is_some()
         || project.machine.installed_backend().is_some())
 }
 

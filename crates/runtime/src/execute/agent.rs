@@ -81,10 +81,11 @@ impl<'a> Job<'a> {
             }
         };
         // A skill of the user's brings its folder along. One of the workspace's is in the tree already.
+        // On a worker the path is the sender's, and must open nothing.
         let skill_folder = skill
             .as_ref()
             .and_then(|skill| Path::new(&*skill.path).parent())
-            .filter(|folder| folder.is_absolute());
+            .filter(|folder| folder.is_absolute() && self.executor.remote.is_none());
         policy.read.extend(
             skill_folder
                 .filter(|folder| !folder.starts_with(&self.executor.manifest.layout.root))

@@ -59,6 +59,9 @@ impl<'a> Job<'a> {
             let mut book = self.executor.book.open();
             book.log(Entry::Acting { step: self.name() });
             book.commit()?;
+            drop(book);
+            // Whoever takes over must know of it, and a worker that was overtaken must not act.
+            self.executor.remote.iter().try_for_each(|remote| remote.keep())?;
         }
         let output = self.executor.launcher.output(
             &launch,

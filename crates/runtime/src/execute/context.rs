@@ -57,7 +57,8 @@ impl Context for StepContext {
     }
 
     fn git_ref(&self) -> Option<&str> {
-        self.executor.options.git_ref.as_deref()
+        // A worker's whole workspace is at that ref already.
+        self.executor.options.git_ref.as_deref().filter(|_| self.executor.remote.is_none())
     }
 
     fn tree(&self, repo: Option<&str>) -> Result<PathBuf, CallError> {

@@ -26,6 +26,7 @@ use kapell_sandbox::{Cancel, Launcher};
 use serde_json::Value;
 
 use crate::book::Book;
+use crate::driver::Remote;
 use crate::folder::RunFolder;
 use crate::journal::{Effects, Entry, JournalError, Manifest, Pause, Recorded};
 use crate::machine::Machine;
@@ -51,6 +52,8 @@ pub struct Executor {
     pub sessions: Sessions,
     /// The back end of steps that name none.
     pub backend: String,
+    /// Present on a worker.
+    pub remote: Option<Arc<dyn Remote>>,
 }
 
 /// How the driver stops one piece of work.

@@ -15,11 +15,14 @@ const MIGRATIONS: &[M<'static>] = &[M::up(
 )];
 pub const VERSION: usize = MIGRATIONS.len();
 
+const PATIENCE: Duration = Duration::from_secs(10);
+
 pub struct Database(Connection);
 
 impl Database {
     pub fn create(path: &Path) -> Result<Self, Fault> {
         let mut database = Self(Connection::open(path)?);
+        database.0.busy_timeout(PATIENCE)?;
         // Nothing is lost if an empty file is, so it is set up without syncs. The first commit syncs it all.
         database.0.pragma_update(None, "synchronous", "OFF")?;
         database.0.pragma_update(None, "journal_mode", "WAL")?;
@@ -33,7 +36,7 @@ impl Database {
             path,
             OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
         )?;
-        connection.busy_timeout(Duration::from_secs(10))?;
+        connection.busy_timeout(PATIENCE)?;
         match connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))?
             as usize
         {
@@ -63,6 +66,10 @@ impl Database {
             }
         }
         Ok(transaction.commit()?)
+    }
+
+    pub fn cut_after(&self, last: i64) -> Result<(), Fault> {
+        Ok(self.0.execute("DELETE FROM log WHERE seq > ?", [last]).map(drop)?)
     }
 
     /// Visits the rows from `first` to `last`, and checks each.

@@ -105,7 +105,7 @@ pub struct Manifest {
     pub sessions: Vec<Session>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Driving {
     pub options: Options,
     /// Absent when no step starts a process.

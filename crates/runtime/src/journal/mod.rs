@@ -5,6 +5,7 @@ mod database;
 mod entry;
 mod history;
 mod reader;
+pub(crate) mod rows;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -66,14 +67,14 @@ impl From<serde_json::Error> for Fault {
     }
 }
 
-struct Row {
-    is_value: bool,
-    hash: Hash,
-    json: String,
+pub(crate) struct Row {
+    pub is_value: bool,
+    pub hash: Hash,
+    pub json: String,
 }
 
 impl Row {
-    fn new(is_value: bool, json: String) -> Self {
+    pub fn new(is_value: bool, json: String) -> Self {
         Self { is_value, hash: Hash::of(&json), json }
     }
 }

@@ -1,5 +1,6 @@
 //! A run that this process holds the lock of: begun or reopened, perhaps amended, then driven.
 
+mod afar;
 mod amend;
 mod preflight;
 
@@ -14,12 +15,13 @@ use kapell_engine::template::{Evaluator, Template, text_of};
 use kapell_sandbox::{Confinement, Launcher};
 use serde_json::{Map, Value};
 
+pub use afar::{Footing, Leave};
 pub use amend::Resume;
 pub use preflight::Needs;
 
 use crate::book::Book;
 use crate::catalog::{Finder, Folders, Loaded};
-use crate::driver::{CANCELLED, Driver, Rest};
+use crate::driver::{CANCELLED, Core, Driver, Remote, Rest};
 use crate::error::{Error, at};
 use crate::execute::{Executor, Lanes, Sessions, conversation_folder};
 use crate::folder::{Lock, RunFolder, Summary};
@@ -27,6 +29,7 @@ use crate::inspect::{Conclusion, Inspection, StepView};
 use crate::journal::{Entry, History, Journal, Logged, Manifest, RunStatus};
 use crate::machine::Machine;
 use crate::options::Options;
+use crate::replica::Replica;
 use crate::trees::{self, Layout, Trees};
 
 /// How many steps run at a time, unless `--jobs` or an `each` asks for more.
@@ -75,7 +78,10 @@ impl Run {
             if let Some(earlier) = &continues {
                 manifest.sessions = take_over(earlier, &folder, &trees)?;
             }
-            if needs.snapshot || options.git_ref.is_some() {
+            if let Some(cluster) = &machine.cluster {
+                trees.pin_for_workers(needs.snapshot)?;
+                Replica::open(&**cluster, &folder)?.save()?;
+            } else if needs.snapshot || options.git_ref.is_some() {
                 trees.pin_all()?;
             }
             let book =
@@ -145,7 +151,10 @@ impl Run {
 
     /// Makes what has been logged durable, and leaves the run for another process to drive.
     pub fn hand_over(self) -> Result<(), Error> {
-        Ok(self.book.open().commit()?)
+        match &self.machine.cluster {
+            Some(cluster) if self.ending().is_none() => self.send(&**cluster),
+            _ => Ok(self.book.open().commit()?),
+        }
     }
 
     /// Goes on until the run ends, waits or is interrupted. `observer` sees each entry once it is durable.
@@ -154,12 +163,31 @@ impl Run {
         interrupted: Arc<AtomicBool>,
         observer: &mut dyn FnMut(&Logged),
     ) -> Result<Conclusion, Error> {
+        match self.machine.cluster.clone() {
+            Some(cluster) => self.send_and_follow(&*cluster, &interrupted, observer),
+            None => self.drive_with(None, interrupted, observer),
+        }
+    }
+
+    fn drive_with(
+        self,
+        remote: Option<Arc<dyn Remote>>,
+        interrupted: Arc<AtomicBool>,
+        observer: &mut dyn FnMut(&Logged),
+    ) -> Result<Conclusion, Error> {
         let processes = self.folder.process_lock()?;
-        let Restored { state, commands, .. } = self.restore()?;
-        let executor = Arc::new(self.executor(processes)?);
+        let (core, commands) = match remote.clone() {
+            Some(remote) => Core::there(remote)?,
+            None => self.restore().map(|it| (Core::Here(Box::new(it.state)), it.commands))?,
+        };
+        let executor = Arc::new(self.executor(processes, remote)?);
         self.write_summary(RunStatus::Running)?;
-        let rest = Driver::new(executor.clone(), state, self.jobs(), interrupted, observer)
+        let rest = Driver::new(executor.clone(), core, self.jobs(), interrupted, observer)
             .drive(commands)?;
+        if executor.remote.is_some() && matches!(rest, Rest::Interrupted) {
+            // It is this worker that was interrupted, and not the run.
+            return Err(Error::Overtaken { id: self.folder.id });
+        }
 
         let (status, message, value) = self.judge(&rest)?;
         let mut book = self.book.open();
@@ -173,7 +201,7 @@ impl Run {
         }
         let value = value.map(|value| self.book.get(value)).transpose()?;
         Ok(Conclusion::of(
-            &self.folder.id,
+            &self.folder,
             &self.book.open().history,
             status,
             value.as_ref().map(|value| &value.json),
@@ -191,7 +219,11 @@ impl Run {
         Ok(restored)
     }
 
-    fn executor(&self, processes: std::fs::File) -> Result<Executor, Error> {
+    fn executor(
+        &self,
+        processes: std::fs::File,
+        remote: Option<Arc<dyn Remote>>,
+    ) -> Result<Executor, Error> {
         let book = self.book.open();
         let driving = book.history.driving.as_ref();
         // No step was expected to start a process. If one does, it must not be unconfined by accident.
@@ -219,6 +251,7 @@ impl Run {
             options: self.options.clone(),
             book: self.book.clone(),
             machine,
+            remote,
         })
     }
 

@@ -20,6 +20,7 @@ pub struct Needs {
     /// `None` stands for the run's own back end.
     backends: BTreeSet<Option<String>>,
     sandbox: bool,
+    pub(super) host: bool,
     /// Every repository is taken as it is now. A run that only reads takes each when it first gets there.
     pub snapshot: bool,
 }
@@ -36,7 +37,10 @@ impl Needs {
                     needs.sandbox = true;
                     waits |= agent.pause && !options.auto;
                 }
-                Some(Action::Run(_)) => (needs.sandbox, needs.snapshot) = (true, true),
+                Some(Action::Run(run)) => {
+                    (needs.sandbox, needs.snapshot) = (true, true);
+                    needs.host |= run.host;
+                }
                 Some(Action::Approve { .. }) => waits = true,
                 _ => {}
             }
@@ -64,6 +68,12 @@ impl Needs {
             .map(|name| machine.backend(name).map(|backend| backend.name()))
             .transpose()
             .map_err(Error::Input)?;
+        if let Some(cluster) = &machine.cluster {
+            // The sandbox and the back ends that count are the worker's.
+            return cluster
+                .reach()
+                .map(|()| Driving { options: options.clone(), ..Driving::default() });
+        }
         let default = (!self.backends.is_empty()).then(|| {
             chosen.or_else(|| machine.installed_backend()).unwrap_or(kapell_agents::NAMES[0])
         });

@@ -20,6 +20,7 @@ mod lease;
 mod merge;
 mod neighbours;
 mod origin;
+mod parcel;
 mod paths;
 mod rules;
 mod scope;
@@ -33,6 +34,7 @@ mod walk;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -40,6 +42,7 @@ use serde::{Deserialize, Serialize};
 pub use apply::is_applied;
 use disk::locked;
 pub use disk::remove as remove_folder;
+pub(crate) use disk::{load as load_file, replace as replace_file, save as save_file};
 pub use edits::{Edit, Edits, Version, is_pushed};
 use error::Result;
 pub use error::{Error, Saved};
@@ -50,6 +53,7 @@ pub use layout::{Layout, Repo};
 pub use lease::Lease;
 pub use merge::Files;
 use origin::Origin;
+pub use parcel::Parcel;
 use snapshot::{Pin, Pinned};
 use store::Store;
 pub use view::View;
@@ -128,6 +132,8 @@ pub struct Trees {
     /// The latest view of each set of sources.
     views: Mutex<HashMap<String, Arc<view::Latest>>>,
     pool: Mutex<lanes::Pool>,
+    /// Of what lies between the repositories, snapshots take only what kapell itself reads.
+    is_sparing: AtomicBool,
 }
 
 impl Trees {
@@ -153,6 +159,7 @@ impl Trees {
             hidden: OnceLock::new(),
             views: Mutex::default(),
             pool: Mutex::default(),
+            is_sparing: AtomicBool::new(false),
         })
     }
 
@@ -237,6 +244,11 @@ impl Trees {
         };
         sources.iter().map(commit).collect()
     }
+}
+
+/// The content of a plain file. A link is not followed.
+pub(crate) fn read_plain(path: &Path) -> Option<Vec<u8>> {
+    disk::read_start(path, u64::MAX)
 }
 
 fn pin_file(run_folder: &Path, source: &Source) -> PathBuf {

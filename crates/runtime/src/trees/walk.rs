@@ -5,6 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use super::error::{At, Result};
 use super::layout::{Kind, Source};
@@ -13,6 +14,9 @@ use super::paths::{self, Rel};
 use super::rules::{self, Rules, Standing};
 use super::stamps::Stamp;
 use super::{Trees, dependencies, disk};
+
+/// What kapell itself reads at a workspace's root.
+const OWN_FILES: [&str; 3] = [".repo-orchestrator", ".kapell", "kapell.toml"];
 
 pub struct Walked {
     pub files: BTreeMap<Rel, Stamp>,
@@ -103,6 +107,12 @@ impl Walk<'_> {
             || self.user_home.as_deref() == Some(dir) && (name[0] == b'.' || name == b"Library")
     }
 
+    fn is_spared(&self, name: &[u8]) -> bool {
+        self.source.kind == Kind::Loose
+            && self.trees.is_sparing.load(Ordering::SeqCst)
+            && !OWN_FILES.iter().any(|own| own.as_bytes() == name)
+    }
+
     /// In an ignored folder, only tracked files count.
     fn folder(&mut self, dir: &[u8], ignored: bool) -> Result<()> {
         let entries = match disk::entries(&paths::under(&self.source.dir, dir)) {
@@ -125,6 +135,7 @@ impl Walk<'_> {
             if rules::is_dot_git(name)
                 || self.source.nested.contains(&path)
                 || self.home.as_ref() == Some(&path)
+                || dir.is_empty() && self.is_spared(name)
             {
                 continue;
             }

@@ -158,10 +158,11 @@ pub fn conclude(output: &Output, args: &RunArgs, conclusion: &Conclusion) -> Res
 pub fn sign_off(conclusion: &Conclusion) -> Exit {
     remark(&words::ending(conclusion));
     match conclusion.status {
-        RunStatus::Done | RunStatus::Running => Exit::Done,
+        RunStatus::Done => Exit::Done,
         RunStatus::Failed | RunStatus::Stopped | RunStatus::Cancelled => Exit::Failed,
         RunStatus::Waiting => Exit::Waiting,
-        RunStatus::Interrupted => Exit::Interrupted,
+        // A run on a worker goes on when its follower is interrupted.
+        RunStatus::Interrupted | RunStatus::Running => Exit::Interrupted,
     }
 }
 

@@ -15,7 +15,7 @@ const USUAL_RUNS: usize = 30;
 
 pub fn list(env: &Env, output: &Output, all: bool, limit: Option<usize>) -> Result<Exit, Error> {
     let most = limit.or((!output.json).then_some(USUAL_RUNS));
-    let listed = runs::list(env, &Listing { everywhere: all, limit: most, ..Listing::default() });
+    let listed = runs::list(env, &Listing { everywhere: all, limit: most, ..Listing::default() })?;
     let shown = &listed.runs[..];
     output.show(&json!({ "runs": shown }), |_| match shown {
         [] if all => "There are no runs yet.".to_owned(),

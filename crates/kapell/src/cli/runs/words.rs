@@ -148,6 +148,10 @@ pub fn ending(conclusion: &Conclusion) -> String {
         RunStatus::Interrupted | RunStatus::Waiting if questions.is_empty() => {
             write!(text, "\n`kapell resume {run}` goes on with it.")
         }
+        RunStatus::Running => write!(
+            text,
+            "\nIt goes on: `kapell logs {run} --follow` follows it, and `kapell cancel {run}` ends it."
+        ),
         _ => Ok(()),
     };
     text

@@ -1,6 +1,8 @@
-//! The local driver: it carries out the core's commands, and feeds back what happens.
+//! The driver: it carries out the core's commands, and feeds back what happens.
 //!
 //! A record is durable before anything that waits for it starts. Records that arrive together share one sync.
+
+mod reach;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
@@ -9,7 +11,9 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use kapell_engine::core::{Command, Event, Key, Outcome, Phase, Record, State, Work};
+use kapell_engine::core::{Command, Event, Key, Outcome, Phase, Record, Work};
+
+pub use reach::{Core, Remote};
 
 use crate::Error;
 use crate::execute::{Ended, Executor, Leash};
@@ -39,7 +43,7 @@ enum Alarm {
 
 pub struct Driver<'a> {
     executor: Arc<Executor>,
-    state: State,
+    core: Core,
     jobs: usize,
     commands: VecDeque<Command>,
     /// Actions that wait for one of the `jobs` places.
@@ -63,14 +67,14 @@ pub struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub fn new(
         executor: Arc<Executor>,
-        state: State,
+        core: Core,
         jobs: u32,
         interrupted: Arc<AtomicBool>,
         observer: &'a mut dyn FnMut(&Logged),
     ) -> Self {
         Self {
             executor,
-            state,
+            core,
             jobs: jobs as usize,
             commands: VecDeque::new(),
             ready: VecDeque::new(),
@@ -118,10 +122,11 @@ impl<'a> Driver<'a> {
             {
                 self.read_inbox()?;
             }
+            self.consult()?;
             if !self.commands.is_empty() {
                 continue;
             }
-            if let Some(end) = self.state.end() {
+            if let Some(end) = self.core.end() {
                 return Ok(Rest::Ended(end));
             }
             self.commit()?;
@@ -240,7 +245,16 @@ impl<'a> Driver<'a> {
     }
 
     fn apply(&mut self, event: Event) -> Result<(), Error> {
-        self.commands.extend(self.state.apply(event)?);
+        self.commands.extend(self.core.apply(event)?);
+        Ok(())
+    }
+
+    /// Events that arrive together share one round trip to a core that is elsewhere.
+    fn consult(&mut self) -> Result<(), Error> {
+        if self.core.is_behind() {
+            self.commit()?;
+            self.commands.extend(self.core.consult()?);
+        }
         Ok(())
     }
 
@@ -267,7 +281,8 @@ impl<'a> Driver<'a> {
     }
 
     fn halt(&mut self, key: Key, reason: String) -> Result<(), Error> {
-        if !self.state.can_halt(&key.step) {
+        self.consult()?;
+        if !self.core.can_halt(&key.step) {
             return Ok(());
         }
         let mut book = self.executor.book.open();
