@@ -3,6 +3,7 @@
 mod bench;
 mod e2e;
 mod mock_model;
+mod servers;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -12,6 +13,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "usage: cargo xtask TASK
   bench [--langgraph PYTHON] [--kapell BIN] [--runs N] [WORKLOAD..]
                                              time the engine beside make and LangGraph
+  bench-workers [BIN]                        time 40 runs on one worker, and on four
   e2e [FILTER]                               install the pinned clients and test with them
   mock-model SCRIPT [--port N] [--log FILE]  serve a scripted model on loopback";
 
@@ -19,6 +21,7 @@ fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match args.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("bench", rest)) => bench::main(rest),
+        Some(("bench-workers", rest)) => bench::workers::main(rest),
         Some(("e2e", rest)) => e2e::main(rest),
         Some(("mock-model", rest)) => mock_model::main(rest),
         _ => Err(USAGE.into()),

@@ -74,16 +74,15 @@ pub fn free_port() -> u16 {
     ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("a free port")
 }
 
-fn server(name: &str, dir: &Path) -> Command {
-    let folder = std::env::var_os("KAPELL_TEST_SERVERS")
-        .expect("KAPELL_TEST_SERVERS names the servers' folder: run this with `cargo xtask e2e`");
-    let mut command = Command::new(Path::new(&folder).join(name));
+fn server(program: &Path, dir: &Path) -> Command {
+    let mut command = Command::new(program);
     command.env_clear().env("HOME", dir).current_dir(dir);
     command
 }
 
 /// It keeps its data in a file, so it can be stopped and started again.
 pub struct Temporal {
+    program: PathBuf,
     daemon: Option<Daemon>,
     pub address: String,
     port: u16,
@@ -91,9 +90,12 @@ pub struct Temporal {
 }
 
 impl Temporal {
-    pub fn start() -> Self {
+    /// `servers` is the folder of the servers' programs.
+    pub fn start(servers: &Path) -> Self {
+        let program = servers.join("temporal");
         let (port, dir) = (free_port(), TempDir::new().expect("a temporary folder"));
-        let mut server = Self { daemon: None, address: format!("127.0.0.1:{port}"), port, dir };
+        let mut server =
+            Self { program, daemon: None, address: format!("127.0.0.1:{port}"), port, dir };
         server.start_again();
         server
     }
@@ -103,7 +105,7 @@ impl Temporal {
     }
 
     pub fn start_again(&mut self) {
-        let mut command = server("temporal", self.dir.path());
+        let mut command = server(&self.program, self.dir.path());
         command.args([
             "server",
             "start-dev",
@@ -123,7 +125,7 @@ impl Temporal {
 
     /// Temporal's own command line, on this server.
     pub fn cli(&self, args: &[&str]) -> Ran {
-        let mut command = server("temporal", self.dir.path());
+        let mut command = server(&self.program, self.dir.path());
         command.args(args).args(["--address", &self.address]);
         command.output().expect("temporal starts").into()
     }
@@ -139,12 +141,12 @@ pub struct S3 {
 impl S3 {
     pub const URL: &str = "s3://kapell/team";
 
-    pub fn start() -> Self {
+    pub fn start(servers: &Path) -> Self {
         let (port, dir) = (free_port(), TempDir::new().expect("a temporary folder"));
         let identity = r#"{"identities": [
             {"name": "team", "credentials": [{"accessKey": "dummy", "secretKey": "dummy-secret"}], "actions": ["Read", "Write", "List"]}]}"#;
         std::fs::write(dir.path().join("s3.json"), identity).expect("a scratch file");
-        let mut command = server("weed", dir.path());
+        let mut command = server(&servers.join("weed"), dir.path());
         command.args(["server", "-ip=127.0.0.1", "-dir=.", "-s3", "-s3.config=s3.json"]);
         command.args(["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=30"]);
         command.args(["-volume.minFreeSpace=0", "-s3.port.iceberg=0", &format!("-s3.port={port}")]);

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: the same graphs of trivial commands on kapell, make and LangGraph, in turn.
 
 mod graphs;
+pub mod workers;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -64,7 +65,7 @@ pub fn main(args: &[String]) -> Outcome {
 
 fn build() -> Outcome<PathBuf> {
     run(Command::new(env!("CARGO"))
-        .args(["build", "--release", "--target-dir", "target"])
+        .args(["build", "--release", "--features", "temporal", "--target-dir", "target"])
         .current_dir(root()))?;
     Ok(root().join("target/release/kapell"))
 }

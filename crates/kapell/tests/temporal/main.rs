@@ -30,6 +30,11 @@ use tempfile::TempDir;
 /// The steps of most tests leave a trace outside the sandbox.
 const LENIENT: &[&str] = &["--allow-no-sandbox", "--allow-host"];
 
+fn servers() -> std::path::PathBuf {
+    let folder = std::env::var_os("KAPELL_TEST_SERVERS");
+    folder.expect("KAPELL_TEST_SERVERS names their folder: run this with `cargo xtask e2e`").into()
+}
+
 struct Cluster {
     temporal: Temporal,
     store: TempDir,
@@ -38,7 +43,8 @@ struct Cluster {
 
 impl Cluster {
     fn start() -> Self {
-        let (temporal, store) = (Temporal::start(), TempDir::new().expect("a temporary folder"));
+        let (temporal, store) =
+            (Temporal::start(&servers()), TempDir::new().expect("a temporary folder"));
         let vars = vec![
             ("KAPELL_TEMPORAL", temporal.address.clone()),
             ("KAPELL_STORE", store.path().display().to_string()),

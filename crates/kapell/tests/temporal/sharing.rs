@@ -16,7 +16,7 @@ result: '{{ build.stdout }}'";
 
 #[test]
 fn through_s3_a_third_person_edits_approves_and_applies() {
-    let (mut cluster, s3) = (Cluster::start(), S3::start());
+    let (mut cluster, s3) = (Cluster::start(), S3::start(&crate::servers()));
     cluster.vars.extend(s3.vars());
     // These steps run in the sandbox.
     let first = Worker::start(cluster.machine(), &[]);
