@@ -10,7 +10,7 @@ use crate::Cluster;
 pub fn replay(history: &str) -> Result<(), String> {
     let compile = Arc::new(|bundle: &_| {
         let [dir, project, user_home, config] = <[_; 4]>::default();
-        let folders = Folders { dir, project, user_home, config };
+        let folders = Folders { dir, project, user_home, config, skills: Vec::new() };
         let restored = Finder { folders: &folders, library: &Library::default() }.restore(bundle);
         restored.map(|loaded| loaded.program).map_err(|error| error.to_string())
     });

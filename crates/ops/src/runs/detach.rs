@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use kapell_runtime::Run;
 
-use super::{Delivery, Wanted, find, project_of};
+use super::{Delivery, Errand, Wanted, find, project_of};
 use crate::{Env, Error};
 
 /// Hands the run to a new process, and returns its id once that process holds it.
@@ -17,11 +17,11 @@ pub fn detach(env: &Env, run: Run) -> Result<String, Error> {
         Error::failed(format!("cannot detach: {error}"))
             .hint(format!("go on with `kapell resume {}`", folder.id))
     };
-    let is_for_workers = run.is_for_workers();
-    run.hand_over()?;
-    if is_for_workers {
+    // An errand concerns this machine's files, so a process here has to follow the run.
+    if Errand::of(&folder)?.is_none() && run.leave_to_workers()? {
         return Ok(folder.id);
     }
+    run.hand_over()?;
     let mut driver = Command::new(&env.program)
         .args(["drive", &folder.id])
         .current_dir(&env.dir)

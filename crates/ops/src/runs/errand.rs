@@ -54,7 +54,7 @@ impl Errand {
         files::replace(&run.path.join(FILE), &serde_json::to_string(self).map_err(Error::failed)?)
     }
 
-    fn of(run: &RunFolder) -> Result<Option<Self>, Error> {
+    pub(super) fn of(run: &RunFolder) -> Result<Option<Self>, Error> {
         let Ok(text) = fs::read(run.path.join(FILE)) else { return Ok(None) };
         serde_json::from_slice(&text).map_err(|error| {
             Error::failed(format!("cannot read {FILE} of run {}: {error}", run.id))

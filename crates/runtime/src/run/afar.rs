@@ -35,13 +35,13 @@ pub struct Leave {
 }
 
 impl Run {
-    /// Whether workers drive it, and not this process.
-    pub fn is_for_workers(&self) -> bool {
-        self.machine.cluster.is_some()
+    /// Sends it without following it. False if it is a local run.
+    pub fn leave_to_workers(&self) -> Result<bool, Error> {
+        self.machine.cluster.as_ref().map_or(Ok(false), |to| self.send(&**to).map(|()| true))
     }
 
     /// Puts the run in the store, and asks for a worker.
-    pub(super) fn send(&self, cluster: &dyn Cluster) -> Result<(), Error> {
+    fn send(&self, cluster: &dyn Cluster) -> Result<(), Error> {
         let trees = open_trees(&self.machine, &self.folder, &self.manifest, &self.options)?;
         let text = format!("waiting for a worker of {}", cluster.address().temporal);
         self.book.log(Entry::Notice { step: "".into(), text });

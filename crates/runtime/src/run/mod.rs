@@ -151,10 +151,7 @@ impl Run {
 
     /// Makes what has been logged durable, and leaves the run for another process to drive.
     pub fn hand_over(self) -> Result<(), Error> {
-        match &self.machine.cluster {
-            Some(cluster) if self.ending().is_none() => self.send(&**cluster),
-            _ => Ok(self.book.open().commit()?),
-        }
+        Ok(self.book.open().commit()?)
     }
 
     /// Goes on until the run ends, waits or is interrupted. `observer` sees each entry once it is durable.

@@ -116,10 +116,9 @@ impl Trees {
         for (index, source) in self.sources.all.iter().enumerate() {
             let pinned = self.pinned(index)?;
             let sent: Vec<&Parcel> = sent.iter().filter(|it| it.source == source.key).collect();
-            let Some(latest) = sent.last() else {
+            if sent.is_empty() {
                 parcels.push(self.pack_snapshot(depot, source, &pinned)?);
-                continue;
-            };
+            }
             let known: BTreeSet<&String> = sent.iter().flat_map(|it| it.refs.keys()).collect();
             let mut refs = BTreeMap::new();
             for entry in disk::entries(&store::run_refs(&pinned.store.dir, &self.run))? {
@@ -131,7 +130,8 @@ impl Trees {
                 }
             }
             if !refs.is_empty() {
-                let had = latest.refs.values().chain([&pinned.pin.commit]);
+                let latest = sent.last().into_iter().flat_map(|parcel| parcel.refs.values());
+                let had = latest.chain([&pinned.pin.commit]);
                 let pack = pack(pinned.store.call(PACK), &source.dir, refs.values(), had)?;
                 let pack = Some(depot.put(pack)?);
                 parcels.push(Parcel { source: source.key.clone(), snapshot: None, pack, refs });
