@@ -9,17 +9,24 @@ inputs:
   test: { type: [string], default: [], description: "Each CMD or REPO=CMD; otherwise they are detected" }
   repos: { type: [string], default: [] }
   folder: { type: string, default: "", description: Where the user's own command runs }
+  work: deliver.Work? # `kapell deliver` works these two out before the run
+  found: tests.Found?
 steps:
   - id: work
     call: deliver.open
     with:
+      work: "{{ inputs.work }}"
       text: "{{ inputs.item }}"
       key: "{{ inputs.key }}"
       ticket: "{{ inputs.ticket }}"
       repos: "{{ inputs.repos }}"
   - id: found
     call: tests.find
-    with: { test: "{{ inputs.test }}", repos: "{{ inputs.repos }}", folder: "{{ inputs.folder }}" }
+    with:
+      found: "{{ inputs.found }}"
+      test: "{{ inputs.test }}"
+      repos: "{{ inputs.repos }}"
+      folder: "{{ inputs.folder }}"
   - id: baseline
     description: Run the tests as they are
     use: ./checks/tests.yaml

@@ -8,6 +8,7 @@ inputs:
   test: { type: [string], default: [], description: "Each CMD or REPO=CMD; otherwise they are detected" }
   repos: { type: [string], default: [] }
   folder: { type: string, default: "", description: Where the user's own commands run }
+  found: tests.Found? # `kapell fix` finds the commands before the run
   ticket: github.Ticket?
   picked: fix.Diagnosis? # --pick: the first cycle starts from a person's choice
   earlier: { type: [fix.Attempt], default: [] } # and from the attempts of the run that offered it
@@ -15,6 +16,7 @@ steps:
   - id: found
     call: tests.find
     with:
+      found: "{{ inputs.found }}"
       test: "{{ inputs.test }}"
       repos: "{{ inputs.repos }}"
       folder: "{{ inputs.folder }}"

@@ -1,7 +1,10 @@
 //! A GitHub issue, as the snapshot that a run keeps of it.
 
+use std::sync::LazyLock;
+
 use kapell_engine::Hash;
 use kapell_runtime::library::Library;
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -145,8 +148,9 @@ impl Ticket {
 
 /// A title: one short line, with nothing in it that cannot be seen.
 pub fn one_line(text: &str) -> String {
-    let unseen = regex::Regex::new(r"[\p{Cf}\p{Cc}--\s]").expect("a valid pattern");
-    let line = unseen.replace_all(text, "").split_whitespace().collect::<Vec<_>>().join(" ");
+    static UNSEEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\p{Cf}\p{Cc}--\s]").expect("a valid pattern"));
+    let line = UNSEEN.replace_all(text, "").split_whitespace().collect::<Vec<_>>().join(" ");
     line.chars().take(MOST_TITLE_CHARACTERS).collect::<String>().trim_end().to_owned()
 }
 

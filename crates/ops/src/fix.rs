@@ -31,7 +31,7 @@ pub fn fix(
     if repro.as_ref().is_some_and(|command| command.trim().is_empty()) {
         return Err(Error::usage("--repro is blank").hint("give a command that shows the problem"));
     }
-    let tests = tests.inputs(env, repro.is_some())?;
+    let tests = tests.inputs(env, &crate::project::Project::open(env)?.layout, repro.is_some())?;
     let ticket = ticket.map(|ticket| gh::ticket(env, &ticket, None)).transpose()?;
     let issue = ticket.as_ref().map_or(issue.clone(), |ticket| ticket.with_words(&issue));
     let own = json!({"issue": issue, "ticket": ticket, "repro": repro, "repeat": repeat, "cycles": cycles});

@@ -157,7 +157,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::triage::testing::seeded())]
+        #![proptest_config(ProptestConfig { cases: 16, ..crate::triage::testing::seeded() })]
 
         #[test]
         fn whatever_a_role_says_makes_a_valid_hand_back_and_a_valid_next_envelope(

@@ -2,13 +2,15 @@
 
 use std::path::{Component, Path};
 
+use jiff::Timestamp;
 use kapell_runtime::library::{CallError, Context};
+use kapell_runtime::trees::Layout;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Refusal;
 use crate::files::small_text;
-use crate::suites::folder_of;
+use crate::suites::{folder_of, snapshot};
 use crate::ticket::{Binding, Ticket, one_line};
 
 const MOST_SLUG_BYTES: usize = 48;
@@ -19,6 +21,15 @@ pub struct Item {
     key: Option<String>,
     ticket: Option<Ticket>,
     repos: Vec<String>,
+    /// What the command worked out before the run, from the checkout itself.
+    work: Option<Work>,
+}
+
+#[derive(Debug, Default)]
+pub struct Wanted {
+    pub text: String,
+    pub key: Option<String>,
+    pub ticket: Option<Ticket>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -34,10 +45,26 @@ pub struct Work {
 }
 
 pub fn open(context: &dyn Context, item: Item) -> Result<Work, CallError> {
-    if item.text.trim().is_empty() && item.ticket.is_none() {
-        return Err(CallError::new("the item is blank; say what is wanted"));
+    let Item { text, key, ticket, repos, work } = item;
+    match work {
+        Some(work) => Ok(work),
+        None if text.trim().is_empty() && ticket.is_none() => {
+            Err(CallError::new("the item is blank; say what is wanted"))
+        }
+        None => {
+            let wanted = Wanted { text, key, ticket };
+            work_on(&snapshot(context)?, &wanted, &repos, context.started())
+                .map_err(Refusal::failure)
+        }
     }
-    let layout = context.layout();
+}
+
+pub fn work_on(
+    layout: &Layout,
+    item: &Wanted,
+    repos: &[String],
+    now: Timestamp,
+) -> Result<Work, Refusal> {
     let own_title = title_of(&item.text, item.key.as_deref());
     let title = match &item.ticket {
         Some(ticket) if own_title.is_empty() => ticket.title.clone(),
@@ -45,15 +72,14 @@ pub fn open(context: &dyn Context, item: Item) -> Result<Work, CallError> {
     };
     let topic = slug(&format!("{} {title}", item.key.as_deref().unwrap_or_default()));
     // With one git repository to work on, the documents belong in it, so that they are in its pull request.
-    let only = layout.repos.iter().find(|repo| item.repos == [repo.name.clone()]);
+    let only = layout.repos.iter().find(|repo| repos == [repo.name.clone()]);
     let only = only.filter(|repo| repo.git_root.as_ref() == Some(&repo.dir));
     let (home, way) = match only {
-        Some(repo) => (&repo.dir, folder_of(&layout, repo)),
+        Some(repo) => (&repo.dir, folder_of(layout, repo)),
         None => (&layout.root, String::new()),
     };
-    let [specs, plans] = folders(home).map_err(Refusal::failure)?;
-    let day = context.started().to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F");
-    let day = day.to_string();
+    let [specs, plans] = folders(home)?;
+    let day = now.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F").to_string();
     let paths = |number: usize| {
         let stem = if number == 1 { topic.clone() } else { format!("{topic}-{number}") };
         [format!("{specs}/{day}-{stem}-design.md"), format!("{plans}/{day}-{stem}.md")]
@@ -64,14 +90,12 @@ pub fn open(context: &dyn Context, item: Item) -> Result<Work, CallError> {
         .find(is_free)
         .unwrap_or_default()
         .map(|path| Path::new(&way).join(path).display().to_string());
-    let revision = format!("{}^{{commit}}", context.git_ref().unwrap_or("HEAD"));
-    let mut git = kapell_index::git(home);
-    let head = git.args(["rev-parse", "--verify", "--end-of-options", &revision]).output();
+    let head = kapell_index::git(home).args(["rev-parse", "--verify", "HEAD"]).output();
     let head = head.ok().filter(|it| it.status.success());
     let commit =
         head.map_or("0000000".into(), |it| String::from_utf8_lossy(&it.stdout).trim().into());
-    let (slug, ticket) = (item.key.unwrap_or(topic), item.ticket.map(|ticket| ticket.binding));
-    Ok(Work { title, slug, commit, spec, plan, ticket })
+    let ticket = item.ticket.as_ref().map(|ticket| ticket.binding.clone());
+    Ok(Work { title, slug: item.key.clone().unwrap_or(topic), commit, spec, plan, ticket })
 }
 
 /// The first line with words in it, less its Markdown and its key.
@@ -102,7 +126,7 @@ pub fn slug(text: &str) -> String {
 }
 
 /// The folders of specs and of plans: those that the project names, or those that it has.
-pub fn folders(home: &Path) -> Result<[String; 2], Refusal> {
+fn folders(home: &Path) -> Result<[String; 2], Refusal> {
     let notes = ["CLAUDE.md", "AGENTS.md"].map(|name| small_text(&home.join(name)));
     let documents = |top: &&str| {
         let folders = ["specs", "plans"].map(|kind| home.join(top).join(kind).read_dir());

@@ -18,7 +18,7 @@ use serde::Deserialize;
 
 use crate::patch;
 pub use from::Triaged;
-pub use item::{folders, slug};
+pub use item::{Wanted, slug, work_on};
 
 #[derive(Deserialize, JsonSchema)]
 struct Except {

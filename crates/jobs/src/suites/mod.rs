@@ -6,7 +6,7 @@ mod verdict;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use kapell_runtime::library::Library;
+use kapell_runtime::library::{CallError, Context, Library};
 use kapell_runtime::trees::{Layout, Repo};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,15 @@ pub struct Suite {
     pub was_green: Option<bool>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
+struct Find {
+    /// What the command found before the run, where it could also see ignored files such as `.venv`.
+    found: Option<Found>,
+    #[serde(flatten)]
+    wishes: Wishes,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Found {
     pub suites: Vec<Suite>,
     /// Repositories that have no test command.
@@ -62,11 +70,24 @@ enum Setting {
 }
 
 pub(crate) fn register(library: &mut Library) {
-    library.add_function("tests.find", |context, wishes| {
-        find(&context.layout(), &wishes).map_err(Refusal::failure)
+    library.add_function("tests.find", |context, Find { found, wishes }| match found {
+        Some(found) => Ok(found),
+        None => find(&snapshot(context)?, &wishes).map_err(Refusal::failure),
     });
+    library.add_type::<Found>("tests.Found", |_, _| Ok(Default::default()));
     library.add_type::<Suite>("tests.Suite", |_, _| Ok(Default::default()));
     verdict::register(library);
+}
+
+/// The workspace as the run's snapshot has it. A step may run where the user's own files are not.
+pub(crate) fn snapshot(context: &dyn Context) -> Result<Layout, CallError> {
+    let (layout, root) = (context.layout(), context.original_tree(None)?);
+    let moved = |repo: &Repo| {
+        let dir = root.join(folder_of(&layout, repo)).canonicalize().ok()?;
+        let git_root = (repo.git_root.as_ref() == Some(&repo.dir)).then(|| dir.clone());
+        Some(Repo { name: repo.name.clone(), dir, git_root })
+    };
+    Ok(Layout { repos: layout.repos.iter().filter_map(moved).collect(), root })
 }
 
 /// The way from the workspace's root to `repo`, with no `/` at its end.

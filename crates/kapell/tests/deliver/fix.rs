@@ -72,11 +72,22 @@ fn a_reproduction_must_fail_before_and_pass_every_time_after() {
 }
 
 #[test]
-fn an_ejected_copy_is_sound() {
+fn an_ejected_copy_needs_only_a_text() {
     let scratch = project();
     for name in ["fix", "deliver"] {
         scratch.kapell(&["eject", name]).exits(0);
         scratch.kapell(&["check", &format!(".kapell/workflows/{name}.yaml")]).exits(0);
     }
+    scratch.write("../stubs.yaml", "{}");
+    let run = [
+        "run",
+        ".kapell/workflows/deliver.yaml",
+        "Export it",
+        "--no-sandbox",
+        "--stubs",
+        "../stubs.yaml",
+    ];
+    scratch.kapell(&run).exits(1).says("spec.review[1].write: it has no stub");
+    scratch.kapell(&["show", "--step", "work"]).exits(0).prints("-export-it-design.md");
     assert!(scratch.dir.join(".kapell/workflows/skills/solutions/SKILL.md").exists());
 }

@@ -1,7 +1,11 @@
 //! What is refused before any run is made, and which test commands are found.
 
+use kapell_ops::Env;
+use kapell_ops::deliver::Tests;
+use kapell_ops::fix::{Fix, fix};
 use kapell_testkit::Scratch;
-use serde_json::{Value, json};
+use kapell_testkit::flow::text;
+use serde_json::Value;
 
 use crate::project;
 
@@ -41,22 +45,26 @@ fn each_repository_has_its_own_command_which_can_be_overridden() {
     scratch.repo("api", &[("go.mod", "module api")]);
     scratch.repo("web", &[("package.json", r#"{"scripts": {"test": "a && b"}}"#)]);
     scratch.repo("docs", &[("index.md", "")]);
-    let flow = "inputs: { test: [string], repos: [string] }
-steps: [{ id: it, call: tests.find, with: { test: '{{ inputs.test }}', repos: '{{ inputs.repos }}', folder: '' } }]
-result: '{% for suite in it.suites %}{{ suite.repo }}: {{ suite.command }}; {% endfor %}{{ it.untested }}'";
-    scratch.write("../flow.yaml", flow);
-    let found = |test: Value, repos: Value| {
-        let (test, repos) = (format!("test={test}"), format!("repos={repos}"));
-        scratch.kapell(&["run", "../flow.yaml", "-i", &test, "-i", &repos]).exits(0).stdout
+    let (dir, home) = (scratch.dir.clone(), scratch.home.clone());
+    let (user_home, config) = (scratch.user_home.clone(), scratch.user_home.clone());
+    let env =
+        Env { dir, home, user_home, config, program: "kapell".into(), vars: Default::default() };
+    let found = |commands: &[&str], repos: &[&str]| {
+        let [commands, repos] =
+            [commands, repos].map(|it| it.iter().map(|it| it.to_string()).collect());
+        let request =
+            Fix { issue: "It".into(), tests: Tests { commands, repos }, ..Fix::default() };
+        let found = fix(&env, request).unwrap().inputs["found"].take();
+        let named =
+            |suite: &Value| format!("{}: {}; ", text(&suite["name"]), text(&suite["command"]));
+        found["suites"].as_array().unwrap().iter().map(named).collect::<String>()
+            + &found["untested"].to_string()
     };
-    assert_eq!(found(json!([]), json!([])), "api: go test ./...; web: npm test; [\"docs\"]\n");
-    assert_eq!(found(json!(["CI=1 make"]), json!([])), ": CI=1 make; []\n");
-    assert_eq!(
-        found(json!(["make a=b"]), json!(["api", "web"])),
-        "api: make a=b; web: make a=b; []\n"
-    );
+    assert_eq!(found(&[], &[]), r#"api: go test ./...; web: npm test; ["docs"]"#);
+    assert_eq!(found(&["CI=1 make"], &[]), "the workspace: CI=1 make; []");
+    assert_eq!(found(&["make a=b"], &["api", "web"]), "api: make a=b; web: make a=b; []");
     scratch.write("kapell.toml", "\u{feff}[test]\r\napi = ''\r\nweb = 'own'\r\ndocs = 'own'\r\n");
-    assert_eq!(found(json!(["docs=lint"]), json!([])), "docs: lint; web: own; [\"api\"]\n");
+    assert_eq!(found(&["docs=lint"], &[]), r#"docs: lint; web: own; ["api"]"#);
     scratch.kapell(&["fix", "It", "--test", "wbe=make"]).exits(2).says("`web`");
     scratch.kapell(&["fix", "It", "--repo", "wbe"]).exits(2).says("web");
 }

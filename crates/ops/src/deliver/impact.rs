@@ -35,11 +35,10 @@ pub fn register(library: &mut Library, env: &Env) {
 }
 
 fn impact(env: &Env, context: &dyn Context) -> Result<Impact, CallError> {
-    let layout = context.layout();
-    if layout.repos.len() < 2 {
+    if context.layout().repos.len() < 2 {
         return Ok(Impact::default());
     }
-    let workspace = Workspace::discover(&layout.root).map_err(CallError::new)?;
+    let workspace = Workspace::discover(&env.dir).map_err(CallError::new)?;
     let index = |original: bool| -> Result<Index, CallError> {
         let root = if original { context.original_tree(None)? } else { context.tree(None)? };
         let folders: BTreeMap<&str, _> =

@@ -3,15 +3,14 @@
 use std::io::Read;
 use std::path::Path;
 
-use kapell_jobs::deliver::backlog;
+use kapell_jobs::deliver::{Wanted, backlog};
 use kapell_jobs::ticket::Ticket;
-use serde_json::{Value, json};
 
 use crate::{Env, Error, gh};
 
 const MOST_BYTES: u64 = 8 << 20;
 
-pub fn inputs(env: &Env, root: &Path, item: &str, ticket: Option<&str>) -> Result<Value, Error> {
+pub fn wanted(env: &Env, root: &Path, item: &str, ticket: Option<&str>) -> Result<Wanted, Error> {
     let (item, file) = (item.trim(), env.dir.join(item.trim()));
     let key = backlog::is_key(item).then_some(item);
     let is_one_word = !item.contains(char::is_whitespace);
@@ -45,7 +44,7 @@ pub fn inputs(env: &Env, root: &Path, item: &str, ticket: Option<&str>) -> Resul
         }
         .hint(hint));
     }
-    Ok(json!({"item": text, "key": key, "ticket": ticket}))
+    Ok(Wanted { text, key: key.map(str::to_owned), ticket })
 }
 
 /// A text file that the user has named.

@@ -4,16 +4,18 @@ mod envelope;
 mod impact;
 mod item;
 
-use kapell_jobs::deliver::Triaged;
+use kapell_jobs::deliver::{Triaged, Wanted, work_on};
 use kapell_jobs::suites::{self, Wishes};
+use kapell_jobs::ticket::Ticket;
 use kapell_jobs::triage::Work;
 use kapell_runtime::inspect::Inspection;
+use kapell_runtime::trees::Layout;
 use kapell_workspace::Workspace;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::project::Project;
-use crate::runs::{self, Shown, Start, Wanted};
+use crate::runs::{self, Shown, Start};
 use crate::{Env, Error};
 pub use envelope::{Envelope, check_envelope, is_envelope};
 pub(crate) use impact::register;
@@ -39,48 +41,63 @@ pub struct Tests {
 
 impl Tests {
     /// Finds the commands here, where a missing one is a usage error and no run has been made.
-    pub(crate) fn inputs(self, env: &Env, optional: bool) -> Result<Value, Error> {
-        let layout = Project::open(env)?.layout;
-        let name = |repo: &String| Ok(Workspace::discover(&env.dir)?.repo(repo)?.name.clone());
-        let repos: Vec<String> = self.repos.iter().map(name).collect::<Result<_, Error>>()?;
+    pub(crate) fn inputs(
+        &self,
+        env: &Env,
+        layout: &Layout,
+        optional: bool,
+    ) -> Result<Value, Error> {
         let folder =
             env.dir.strip_prefix(&layout.root).unwrap_or("".as_ref()).display().to_string();
-        let wishes = Wishes { test: self.commands, repos, folder, optional: Some(optional) };
-        suites::find(&layout, &wishes)?;
-        Ok(json!({"test": wishes.test, "repos": wishes.repos, "folder": wishes.folder}))
+        let (test, repos) = (self.commands.clone(), self.repo_names(env)?);
+        let wishes = Wishes { test, repos, folder, optional: Some(optional) };
+        let found = suites::find(layout, &wishes)?;
+        Ok(json!({"found": found, "repos": wishes.repos, "folder": wishes.folder}))
+    }
+
+    /// A repository may be given by its path too.
+    fn repo_names(&self, env: &Env) -> Result<Vec<String>, Error> {
+        let name = |repo: &String| Ok(Workspace::discover(&env.dir)?.repo(repo)?.name.clone());
+        self.repos.iter().map(name).collect()
     }
 }
 
 pub fn deliver(env: &Env, request: Deliver) -> Result<Start, Error> {
     let Deliver { item, ticket, from, mut tests, audit_rounds } = request;
     let layout = Project::open(env)?.layout;
-    let rounds = json!({ "audit_rounds": audit_rounds });
-    let Some(from) = from else {
-        let tests = tests.inputs(env, false)?;
-        kapell_jobs::deliver::folders(&layout.root)?;
-        let item = item::inputs(env, &layout.root, &item, ticket.as_deref())?;
-        return Ok(start("deliver", [tests, item, rounds]));
+    let triaged = from.map(|run| triaged(env, &layout, &run)).transpose()?;
+    tests.repos.extend(triaged.iter().flat_map(|(triage, _)| triage.order.clone()));
+    let found = tests.inputs(env, &layout, false)?;
+    let (triage, mut wanted) = match triaged {
+        Some((triage, wanted)) => (Some(triage), wanted),
+        None => (None, item::wanted(env, &layout.root, &item, ticket.as_deref())?),
     };
-    let Shown { conclusion, inputs, .. } = earlier_run(env, &from)?;
+    if let Some(ticket) = ticket.filter(|_| triage.is_some()) {
+        wanted.ticket = Some(crate::gh::ticket(env, &ticket, None)?);
+    }
+    let work = work_on(&layout, &wanted, &tests.repo_names(env)?, jiff::Timestamp::now())?;
+    let Wanted { text, key, ticket } = wanted;
+    let own = json!({"item": text, "key": key, "ticket": ticket, "work": work, "triage": triage,
+        "audit_rounds": audit_rounds});
+    Ok(start("deliver", [found, own]))
+}
+
+/// An earlier run's plan, and the ticket that it was made for.
+fn triaged(env: &Env, layout: &Layout, run: &str) -> Result<(Triaged, Wanted), Error> {
+    let Shown { conclusion, inputs, .. } = earlier_run(env, run)?;
     let (run, workflow, status) = (&conclusion.run, &conclusion.workflow, conclusion.status);
     let work = Work::deserialize(&conclusion.result).map_err(|_| {
-        Error::usage(format!("run {run} is a {status} run of `{workflow}`, and has no plan"))
+        Error::usage(format!("run {run} of `{workflow}` is {status}, and has no plan"))
             .hint("name a finished run of `triage` or `deliberate`; `kapell runs` lists them")
     })?;
-    let triage = Triaged::of(run, &work, &layout)?;
-    tests.repos.extend(triage.order.iter().cloned());
-    let tests = tests.inputs(env, false)?;
-    let ticket = match ticket {
-        Some(ticket) => json!(crate::gh::ticket(env, &ticket, None)?),
-        None => inputs["issue"].clone(),
-    };
-    let item = &conclusion.result["route"]["text"];
-    Ok(start("deliver", [tests, json!({"item": item, "ticket": ticket, "triage": triage}), rounds]))
+    let text = conclusion.result["route"]["text"].as_str().unwrap_or_default().to_owned();
+    let wanted = Wanted { text, key: None, ticket: Ticket::deserialize(&inputs["issue"]).ok() };
+    Ok((Triaged::of(run, &work, layout)?, wanted))
 }
 
 /// A run to build on. Its paths mean something only in its own workspace.
 pub(crate) fn earlier_run(env: &Env, run: &str) -> Result<Shown, Error> {
-    let found = Inspection::open(&runs::find(env, Some(run), Wanted::Latest)?)?;
+    let found = Inspection::open(&runs::find(env, Some(run), runs::Wanted::Latest)?)?;
     let root = &found.manifest()?.layout.root;
     if *root != Project::open(env)?.layout.root {
         return Err(Error::usage(format!("run {} belongs to {}", found.folder.id, root.display()))
