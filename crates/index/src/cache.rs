@@ -14,7 +14,7 @@ use serde::Serialize;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 /// Raise the number with any change to what is stored, or to how text becomes terms.
-const FORMAT: &[u8] = concat!("kapell index 3 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+const FORMAT: &[u8] = concat!("kapell index 4 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 
 const UNUSED_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) enum Role {
     /// Code, templates and styles.
     Source,
-    /// Settings, manifests, schemas and build files.
+    /// Settings, manifests, schemas, build files and shell scripts.
     Config,
     Test,
     /// Documents, data, translations, and records of the past such as migrations.
@@ -137,7 +137,7 @@ impl Role {
             || listed(RECORD_NAMES, name)
         {
             Self::Record
-        } else if listed(SOURCE_EXTENSIONS, extension) {
+        } else if listed(SOURCE_EXTENSIONS, extension) && !listed("sh bash ps1", extension) {
             Self::Source
         } else {
             Self::Config

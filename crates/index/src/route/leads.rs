@@ -10,10 +10,12 @@ const MAX_CLUE_LEADS: usize = 3;
 const LINE_CHARS: usize = 200;
 
 /// A conditional logit over a repository's files, fitted like the weights in `model`.
-const BODY: f64 = 0.86;
-const PATH: f64 = 1.18;
-const CHURN: f64 = 0.49;
-const PAST_COMMITS: f64 = 0.28;
+const BODY: f64 = 0.88;
+const PATH: f64 = 1.12;
+const CHURN: f64 = 0.5;
+const PAST_COMMITS: f64 = 0.27;
+/// The fault is rarely in a manifest, a test or a changelog, however well it describes it.
+const NOT_SOURCE: f64 = 5.73;
 /// Clues weaker than this add to a file's score, and stronger ones put it first.
 const STRONG_CLUE: f64 = 2.5;
 /// A file this far behind the best is not worth a look.
@@ -24,32 +26,32 @@ const SECRET_NAMES: [&str; 7] = ["passw", "pwd", "secret", "token", "key", "cred
 pub(super) fn find(evidence: &Evidence, source: usize) -> Vec<Lead> {
     let files = evidence.index.shards[source].files();
     let (hits, past) = (&evidence.search.hits[source], &evidence.past.files[source]);
-    let text_scale = damping(evidence.search.hits.iter().flatten().map(|hit| hit.body + hit.path));
+    let text_scale = evidence.text_scale();
     let past_scale = damping(evidence.past.files.iter().flatten().map(|file| file.likeness));
     let clues: Vec<_> =
         evidence.clues_of(source).filter_map(|clue| Some((clue.strength, clue.place?))).collect();
     let clue_in = |file: usize| clues.iter().find(|(_, place)| place.0 == file);
 
+    let is_source = |file: usize| files[file].role == Role::Source;
     let mut ranked: Vec<(usize, f64)> = (0..files.len())
-        .filter(|&file| hits[file].body + hits[file].path > 0.0)
+        .filter(|&file| hits[file].body + hits[file].path + past[file].likeness > 0.0)
         .map(|file| {
             let score = text_scale * (BODY * hits[file].body + PATH * hits[file].path)
                 + CHURN * (0.1 + past[file].churn).ln()
                 + PAST_COMMITS * past_scale * past[file].likeness
                 + clue_in(file).map_or(0.0, |(strength, _)| *strength);
-            // The fault is rarely in a test or a changelog, however well it describes it.
-            let handicap = match files[file].role {
-                Role::Source => 0.0,
-                Role::Config => 2.5,
-                _ => 4.0,
-            };
-            (file, score - handicap)
+            (file, if is_source(file) { score } else { score - NOT_SOURCE })
         })
         .collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    ranked.truncate(MAX_LEADS);
+    // Settings, tests and documents are worth opening only where they beat all the source.
+    let best_source = ranked.iter().position(|(file, _)| is_source(*file)).unwrap_or(usize::MAX);
     let floor = ranked.first().map_or(0.0, |(_, best)| best - FAR_BEHIND);
-    ranked.retain(|(_, score)| *score >= floor);
+    let kept = ranked
+        .into_iter()
+        .enumerate()
+        .filter(|&(at, (file, score))| score >= floor && (at < best_source || is_source(file)));
+    let mut ranked: Vec<_> = kept.map(|(_, scored)| scored).take(MAX_LEADS).collect();
     ranked.sort_by_key(|(file, _)| matches!(files[*file].role, Role::Test | Role::Record));
 
     let strong = clues.iter().filter(|(strength, _)| *strength >= STRONG_CLUE);

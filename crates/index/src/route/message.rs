@@ -16,11 +16,14 @@ use crate::{Index, terms};
 
 /// How many words in a row it takes. Two are enough inside quotation marks or after `Error:`.
 const PLAIN_WORDS: usize = 4;
+/// Fewer will do where they are all of a string in the code.
+const WHOLE_STRING_WORDS: usize = 3;
 const MAX_READS: usize = 12;
 
 /// In log-odds.
 const PER_QUOTED_WORD: f64 = 1.5;
 const PER_PLAIN_WORD: f64 = 0.5;
+const PER_WORD_OF_STRING: f64 = 1.0;
 const MOST: f64 = 8.0;
 
 struct Run {
@@ -29,6 +32,8 @@ struct Run {
     /// In the ticket's words.
     words: Range<usize>,
     strength: f64,
+    /// It counts only if a string in the file says this and no more.
+    needs_string: bool,
 }
 
 pub(super) fn clues(index: &Index, ticket: &Ticket) -> Vec<Clue> {
@@ -101,36 +106,51 @@ fn runs(index: &Index, ticket: &Ticket) -> Vec<Run> {
             }
         }
         for ((source, file), start) in std::mem::replace(&mut open, next) {
-            let Some((words, strength)) = weigh(ticket, &quotations, start..end) else { continue };
+            let Some((words, strength, needs_string)) = weigh(ticket, &quotations, start..end)
+            else {
+                continue;
+            };
             let is_record = index.shards[source].files()[file].role == Role::Record;
             let strength = if is_record { strength / 3.0 } else { strength };
-            runs.push(Run { source, file, words, strength });
+            runs.push(Run { source, file, words, strength, needs_string });
         }
     }
     runs
 }
 
-/// The part of a run that counts, and its strength.
+/// The part of a run that counts, its strength, and whether it must be a whole string.
 fn weigh(
     ticket: &Ticket,
     quotations: &[Range<usize>],
     run: Range<usize>,
-) -> Option<(Range<usize>, f64)> {
+) -> Option<(Range<usize>, f64, bool)> {
     // The pairs round a quotation may be in the file by chance.
     let quoted = quotations.iter().filter_map(|quoted| {
         let both = run.start.max(quoted.start)..run.end.min(quoted.end);
         let is_enough = both.len() >= 2 && (both == *quoted || spaces(ticket, &both) >= 2);
         is_enough.then_some(both)
     });
-    let (words, each) = match quoted.max_by_key(ExactSizeIterator::len) {
-        Some(quoted) => (quoted, PER_QUOTED_WORD),
-        None if run.len() >= PLAIN_WORDS => (run, PER_PLAIN_WORD),
-        None => return None,
+    let (words, each, needs_string) = match quoted.max_by_key(ExactSizeIterator::len) {
+        Some(quoted) => (quoted, PER_QUOTED_WORD, false),
+        None if run.len() >= PLAIN_WORDS => (run, PER_PLAIN_WORD, false),
+        None => {
+            let pasted = (run.start..run.end - 1).find(|&word| looks_pasted(ticket, word));
+            let start = pasted.or((run.len() >= WHOLE_STRING_WORDS).then_some(run.start))?;
+            (start..run.end, PER_WORD_OF_STRING, true)
+        }
     };
     let spaces = spaces(ticket, &words);
     // Words such as "for the" have no terms, and count half.
     let length = (words.len() + (spaces + 1).min(2 * words.len())) as f64 / 2.0;
-    (spaces * 2 >= words.len()).then_some((words, (each * length).min(MOST)))
+    (spaces * 2 >= words.len()).then_some((words, (each * length).min(MOST), needs_string))
+}
+
+/// A capital in the middle of a sentence, as in `it fails with Card declined`.
+fn looks_pasted(ticket: &Ticket, word: usize) -> bool {
+    let (before, word) = ticket.text.split_at(ticket.words[word].span.start);
+    let follows_word =
+        before.strip_suffix(' ').is_some_and(|before| !before.ends_with(['.', '?', '!']));
+    follows_word && word.starts_with(char::is_uppercase)
 }
 
 fn spaces(ticket: &Ticket, words: &Range<usize>) -> usize {
@@ -177,7 +197,17 @@ fn confirm(index: &Index, ticket: &Ticket, run: &Run) -> Option<u32> {
     let text = files::read_text(&index.sources[run.source].dir.join(path))?;
     let wanted: Vec<_> = ticket.words[run.words.clone()].iter().map(|word| word.term).collect();
     let spaces = spaces(ticket, &run.words);
+    let said = &ticket.text[span(ticket, &run.words)];
     let holds = |line: &str| {
+        if run.needs_string {
+            // A value may be filled in after it.
+            return line.split_once(said).is_some_and(|(before, after)| {
+                before.ends_with(['"', '\'', '`'])
+                    && after
+                        .trim_start()
+                        .starts_with(['"', '\'', '`', ':', '.', '!', '{', '%', '$'])
+            });
+        }
         let mut words = Vec::new();
         terms::scan(line, |word, term| {
             words.push((term, word.as_ptr().addr() - line.as_ptr().addr()))

@@ -1,19 +1,21 @@
 //! Adds the evidence up and turns it into probabilities.
 //!
-//! The five weights are those of a conditional logit, fitted by maximum likelihood.
+//! The six weights are those of a conditional logit, fitted by maximum likelihood.
 //! `docs/routing.md` has the data and the scores on systems left out of the fit.
 
 use super::past::Past;
 use super::search::{Search, voice};
 use super::ticket::{KeyKind, Ticket};
 use super::{Clue, Hints, contract, hints, message, names, trace};
+use crate::files::Role;
 use crate::{Index, terms};
 
-const BEST_FILES: f64 = 0.37;
-const GATHERING: f64 = 0.57;
-const PAST_COMMITS: f64 = 0.33;
-const NAME: f64 = 1.84;
-const FILE_KINDS: f64 = 0.43;
+const BEST_FILES: f64 = 0.28;
+const BUSY_FILES: f64 = 0.44;
+const GATHERING: f64 = 0.31;
+const PAST_COMMITS: f64 = 0.32;
+const NAME: f64 = 1.44;
+const FILE_KINDS: f64 = 0.66;
 
 /// A word in a file's path, against one in its text.
 const PATH: f64 = 0.6;
@@ -60,6 +62,7 @@ impl<'a> Evidence<'a> {
         let commits = self.past.alike.iter().map(|all| best(all.iter().map(|alike| alike.score)));
         let signals = [
             (BEST_FILES, damped(files.collect())),
+            (BUSY_FILES, self.busy_files()),
             (GATHERING, damped(self.search.gathering.clone())),
             (PAST_COMMITS, damped(commits.collect())),
             (NAME, self.mentions.clone()),
@@ -97,6 +100,34 @@ impl<'a> Evidence<'a> {
         ranked
     }
 
+    /// For each source, how well the file that is changed next should be expected to match.
+    /// One good match among a thousand files says less than one among five.
+    fn busy_files(&self) -> Vec<f64> {
+        let scale = self.text_scale();
+        let sources = self.index.shards.iter().zip(&self.search.hits).zip(&self.past.files);
+        let expected = sources.map(|((shard, hits), past)| {
+            let (mut gain, mut total) = (0.0, f64::MIN_POSITIVE);
+            for ((file, hit), past) in shard.files().iter().zip(hits).zip(past) {
+                let chance = (0.1 + past.churn)
+                    * match file.role {
+                        Role::Source => 1.0,
+                        Role::Config | Role::Test => 0.1,
+                        Role::Record => 0.02,
+                        Role::Unread => 0.0,
+                    };
+                gain += chance * (scale * (hit.body + PATH * hit.path)).exp_m1();
+                total += chance;
+            }
+            (gain / total).ln_1p()
+        });
+        expected.collect()
+    }
+
+    /// What turns a file's text score into log-odds.
+    pub fn text_scale(&self) -> f64 {
+        damping(self.search.hits.iter().flatten().map(|hit| hit.body + hit.path))
+    }
+
     pub fn clues_of(&self, source: usize) -> impl Iterator<Item = &Clue> {
         self.clues.iter().filter(move |clue| clue.source == source)
     }
@@ -114,7 +145,7 @@ impl<'a> Evidence<'a> {
         let telling = self.search.telling[source].iter().take(5);
         let words: Vec<&str> = telling.map(|(key, _)| &*self.ticket.keys[*key].text).collect();
         if !words.is_empty() {
-            reasons.push(format!("its files speak of {}", words.join(", ")));
+            reasons.push(format!("its files mention {}", words.join(", ")));
         }
         let alike = self.past.alike[source].iter().max_by(|a, b| a.score.total_cmp(&b.score));
         let subject = alike.map(|alike| self.index.histories[alike.history].subject(alike.change));

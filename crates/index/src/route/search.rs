@@ -115,7 +115,7 @@ impl Search {
             for (source, share) in shares {
                 let gain = weight * (share / mean).ln_1p();
                 search.gathering[source] += gain;
-                if is_word && key.kind != KeyKind::Prose {
+                if is_word && key.kind != KeyKind::Prose && share >= mean / 2.0 {
                     search.telling[source].push((position, gain * worth.sqrt()));
                 }
             }

@@ -13,6 +13,7 @@ mod engine;
 #[path = "../engine/every_kind.rs"]
 mod every_kind;
 mod files;
+mod graph;
 mod network;
 mod projects;
 mod support;
