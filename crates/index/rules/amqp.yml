@@ -20,6 +20,8 @@ rules:
   - { gives: receive, call: setQueueNames, name: $args }
   - { gives: receive, weak: true, call: with, receiver: BindingBuilder, when: ['@RabbitListener'], name: '0' }
   - { gives: value, call: QueueDeclare, name: '0' }
+  - { gives: value, read: Name, receiver: QueueDeclare, name: $receiver }
+  - { gives: receive, call: from_queue, languages: [ruby], when: [Sneakers], name: '0' }
 examples:
   - file: bus.py
     code: |

@@ -12,8 +12,9 @@ rules:
     method: $1
     base: ^Route.0|^RoutePrefix.0
     replace: &tokens [['\[controller\]', $class], ['\[action\]', $declared], ['Controller\b|^~', "''"]]
-  - { gives: route, annotation: *verbs, like: '^[~/]', name: '0|@Route.0', method: $1, replace: *tokens }
-  - { gives: route, annotation: *verbs, lacks: '0|@Route.0|^Route.0|^RoutePrefix.0', name: "$class+'/'+$declared", method: $1, replace: *tokens }
+  - { gives: route, annotation: *verbs, like: '^[~/]', name: '0|@Route.0', method: $1, base: "'/'", replace: *tokens }
+  - { gives: class-prefix, annotation: Route, has: $top, name: '0' }
+  - { gives: route, weak: true, annotation: *verbs, lacks: '0|@Route.0|^Route.0|^RoutePrefix.0', name: "$class+'/'+$declared", method: $1, replace: *tokens }
   - { gives: route, annotation: Route, lacks: '$top|@HttpGet.*|@HttpPost.*|@HttpPut.*|@HttpPatch.*|@HttpDelete.*', name: '0', base: ^Route.0, replace: *tokens }
   - { gives: route, call: 'Map(Get|Post|Put|Patch|Delete)', name: '0', method: $1, base: $receiver }
   - { gives: route, call: 'MapMethods|MapHub', name: '0', method: '1', base: $receiver }

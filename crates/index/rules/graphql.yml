@@ -10,6 +10,11 @@ rules:
   - { gives: graphql-field, annotation: 'field|mutation|subscription', languages: [python], when: [strawberry], receiver: strawberry, like: '^(Query|Mutation|Subscription) ', name: "$class+' '+$declared", replace: *lower }
   - { gives: graphql-field, text: 'def resolve_(\w+)', inside: '(?m)^class Query\b.*\n(?:[ \t\r].*\n|\n)*', languages: [python], when: [graphene], name: "'query '+$1" }
   - { gives: graphql-field, call: field, languages: [ruby], when: [QueryType, MutationType], like: '^(Query|Mutation)Type ', name: "$class+' '+0", replace: [['^QueryType', "'query'"], ['^MutationType', "'mutation'"]] }
+  - { gives: graphql-field, text: '(?m)^\s+(\w+) = \w+\.Field\(', inside: '(?m)^class Mutation\b.*\n(?:[ \t\r].*\n|\n)*', languages: [python], when: [graphene], name: "'mutation '+$1" }
+  - { gives: graphql-field, text: &method 'public [^=({;]*? (?:Get)?(\w+?)(?:Async)?\(', inside: '(?ms)class \w*Quer(?:y|ies)\b.*?^\}', languages: [csharp], when: &chocolate [HotChocolate, '[QueryType', '[MutationType', '[UsePaging', '[UseFiltering'], name: "'query '+$1" }
+  - { gives: graphql-field, text: *method, inside: '(?ms)class \w*Mutations?\b.*?^\}', languages: [csharp], when: *chocolate, name: "'mutation '+$1" }
+  - { gives: graphql-field, text: &function '\bfn (\w+)', inside: '(?ms)^impl \w*Query\w* \{.*?^\}', languages: [rust], when: &object ['#[Object', graphql_object], name: "'query '+$1" }
+  - { gives: graphql-field, text: *function, inside: '(?ms)^impl \w*Mutation\w* \{.*?^\}', languages: [rust], when: *object, name: "'mutation '+$1" }
 examples:
   - file: schema.ts
     code: |
@@ -35,3 +40,11 @@ examples:
           def total(self): ...
       client.execute("""query { tags { name } }""")
     finds: ['graphql-field query orders', 'graphql-use query tags']
+  - file: schema.rs
+    code: |
+      #[Object]
+      impl QueryRoot {
+          async fn order(&self) -> Order { find() }
+      }
+      impl Order { fn total(&self) {} }
+    finds: ['graphql-field query order']

@@ -14,15 +14,18 @@ rules:
   - { gives: rpc-client, text: '\b(\w+)Stub\(', languages: [python], when: [Stub(], name: $1 }
   - { gives: rpc-client, text: '\b(\w+?)Grpc(?:Kt)?\.(?:new)?\w*Stub\b', languages: [java, kotlin], when: [Grpc], name: $1 }
   - { gives: rpc-client, text: '\b(\w+)::(?:New)?Stub\b', languages: [ruby, cpp], when: [Stub], name: $1 }
-  - { gives: rpc-client, text: '\b\w+\.(\w+)Client\b', languages: [csharp], when: [Grpc], name: $1 }
+  - { gives: rpc-client, text: '\b\w+\.(\w+)Client[\s>(,?]', languages: [csharp], when: [Client], name: $1 }
+  - { gives: rpc-client, text: '\bcreate\w*Client\(\s*(\w+?)(?:Definition)?\s*,', languages: [javascript], when: [connectrpc, nice-grpc], name: $1 }
   - { gives: rpc-client, text: '\b(\w+)Client::(?:connect|new|with_interceptor)\(', languages: [rust], when: [_client], name: $1 }
   - { gives: rpc-client, text: 'new\s+[\w.\\]*?(\w+?)(?:Client)?\(', languages: [javascript, php], when: [grpc, Grpc], name: $1 }
   - gives: rpc-call
     call: '\w+'
-    when: [grpc, Grpc, Stub, stub, pb., pb2, proto, _client]
+    when: [grpc, Grpc, Stub, stub, pb., pb2, proto, _client, connectrpc]
     receiver: '(?i)client|stub|service|svc'
     weak: true
     name: $name
+  - { gives: rpc-call, call: '\w+', languages: [csharp], when: [Client], receiver: '\.\w+Client$', weak: true, name: $name }
+  - { gives: rpc-call, read: '\w+', languages: [javascript], when: [grpc], receiver: '(?i)client', inside: promisify, weak: true, name: $name }
   - { gives: rpc-call, text: '(?i:stub|client)\w*->(\w+)\(', languages: [cpp], when: [Stub], name: $1 }
 examples:
   - file: main.go

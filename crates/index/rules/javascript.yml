@@ -17,6 +17,7 @@ rules:
   - gives: route
     call: &verbs get|post|put|patch|delete|del|head|options|all
     receiver: '(?i)^(this\.)?(\w*router|app|routes?|server|fastify|instance)( |$|\s*\.(get|post|put|patch|delete|use)\()|\b(express|Router|fastify|Hono|Elysia|createServer)(Instance)?$'
+    not_receiver: '\.route\('
     has: '1|$handler'
     like: '^[/*]'
     name: '0'
@@ -30,17 +31,22 @@ rules:
   - { gives: mount, call: 'use|route', like: '^/', has: '1', name: '0', target: '-1', base: $receiver }
   - { gives: mount, call: use, lacks: '1', name: "''", target: '0', base: $receiver }
   - { gives: mount, call: register, name: prefix, target: '0', base: $receiver }
-  - { gives: proxy, call: use, like: '^/', name: '0', target: target, when: [roxy] }
+  - { gives: proxy, call: use, like: '^/', has: target, name: '0', target: target, when: [roxy] }
   - { gives: proxy, call: register, name: prefix, target: upstream, base: "'/'", when: [upstream] }
   - { gives: route, text: '(?m)^export default', file: '(?:^|/)pages(/api/.*)\.[jt]sx?$', when: [export], name: $1, replace: [['/index$', "''"]] }
   - { gives: route, text: 'export (?:async function|function|const) (GET|POST|PUT|PATCH|DELETE)\b', file: '(?:^|/)(?:app|routes)(/.*)/(?:route|\+server)\.[jt]s$', when: [export], name: $2, method: $1, replace: [['/\([^/]*\)', "''"]] }
 
   - { gives: call, call: 'fetch|\$fetch|useFetch|useSWR', when: [fetch, Fetch, useSWR], not_receiver: '^[^wg]', name: '0', method: "method|'GET'" }
-  - { gives: call, call: 'axios|request|got|ky|ajax|\$?http|rp', when: [axios, 'request(', 'got(', 'ky(', ajax, 'http(', 'rp('], not_receiver: '^[^$j]', name: 'url|uri|0', method: "method|type|'GET'" }
+  - { gives: call, weak: true, call: 'fetch[A-Z]\w*|\w+Fetch', when: [fetch, Fetch], name: '0', method: "method|'GET'" }
+  - { gives: call, call: 'axios|request|got|ky|ajax|\$?http|rp', when: [axios, 'request(', 'got(', 'ky(', ajax, 'http(', 'rp('], not_receiver: '^[^$j]', name: '0|url|uri', method: "method|type|'GET'" }
   - { gives: call, call: request, receiver: '.', when: ['.request('], name: url, method: "method|'GET'", base: $receiver }
-  - { gives: call, call: 'get|post|put|patch|delete|del|getJSON', receiver: '^(request|\$|\$http|jQuery)( |$)', when: ['request.', '$.', '$http', jQuery], like: '/', name: 'url|uri|0', method: $name }
+  - { gives: call, call: 'get|post|put|patch|delete|del|getJSON', receiver: '^(request|\$|\$http|jQuery)( |$)', when: ['request.', '$.', '$http', jQuery], like: '/', name: '0|url|uri', method: $name }
   - { gives: call, call: 'WebSocket|EventSource', when: [WebSocket, EventSource], name: '0' }
   - { gives: address, call: io, when: [socket.io-client], name: '0' }
+  - { gives: proxy, call: use, when: [express-http-proxy], like: '^/', name: '0', has: proxy.0, target: proxy.0, base: "'/'" }
+  - { gives: proxy, record: '.*', when: [rewrites], like: '^/', has: destination, lacks: permanent, file: 'next\.config', name: source, target: destination, base: destination }
+  - { gives: call, record: 'query|mutation', when: &toolkit [createApi, injectEndpoints], name: url, method: "method|'GET'", base: "''" }
+  - { gives: call, call: query, when: *toolkit, like: '^[\w/]', name: query, method: "'GET'", base: $receiver }
 examples:
   - file: app.js
     code: |
@@ -79,3 +85,10 @@ examples:
       <template><a href="/cart">Cart</a></template>
       <script>$.ajax({ type: 'post', url: '/api/cart' })</script>
     finds: ['call POST /api/cart']
+  - file: api.js
+    code: |
+      const api = (path, options) => fetch(`http://stock${path}`, { ...options });
+      export function hold() { api('/holds', { method: 'POST' }); }
+      export function note() { axios.put('http://stock/notes', { url: link }); }
+      export function tags() { fetchJson('http://stock/tags'); fetchTags('all'); }
+    finds: ['call POST http://stock/holds', 'call PUT http://stock/notes', 'call GET http://stock/tags']

@@ -11,11 +11,13 @@ rules:
   - gives: route
     annotation: &mapping '(Get|Post|Put|Patch|Delete|Request)Mapping'
     when: [Mapping]
-    has: $class
+    has: '^RestController.*|^Controller.*|^RequestMapping.*|0|path'
     lacks: '^FeignClient.*|$top'
     name: "0|path|''"
     method: method|$1
     base: ^RequestMapping.0|^RequestMapping.path
+    replace: [[':\.[*+]\}', "'}'"]]
+  - { gives: class-prefix, annotation: RequestMapping, when: [Mapping], has: $top, name: 0|path }
   - gives: call
     annotation: *mapping
     when: [FeignClient]
@@ -32,6 +34,7 @@ rules:
   - { gives: call, annotation: *micronaut, when: [micronaut], has: ^Client.*, name: "0|uri|''", method: $name, base: "'http://'+^Client.id|^Client.0" }
   - { gives: route, call: &lower 'get|post|put|patch|delete|webSocket', when: &ktor [ktor.server, io.ktor.routing], not_receiver: '.', has: $handler, name: "0|''", method: $name }
   - { gives: scope, call: route, when: *ktor, name: '0' }
+  - { gives: mount, weak: true, call: '[a-z]+[A-Z]\w*|[a-z]+s', when: *ktor, inside: '^route$', not_receiver: '.', lacks: $handler, name: "''", target: $name }
   - { gives: route, call: *lower, when: [javalin, spark., vertx], receiver: '^(|app|router|Spark)( |$)', like: '^/', name: '0', method: $name }
   - { gives: route, call: 'GET|POST|PUT|PATCH|DELETE', when: [RouterFunction], like: '^/', name: '0', method: $name }
   - { gives: proxy, call: uri, when: [RouteLocator], name: path.0, target: '0' }
@@ -39,7 +42,7 @@ rules:
   - { gives: call, call: '(get|post|patch)For(Object|Entity|Location)', when: [ForObject, ForEntity, ForLocation], name: '0', method: $1, base: $receiver }
   - { gives: call, call: 'exchange|execute', receiver: '(?i)rest|template', when: &rest [estTemplate, estOperations], has: '2', name: '0', method: '1', base: $receiver }
   - { gives: call, call: 'put|delete', receiver: '(?i)rest(template|operations)', when: *rest, name: '0', method: $name, base: $receiver }
-  - { gives: call, call: uri, receiver: '\.(get|post|put|patch|delete|method)\(', when: ['.uri('], name: '0', method: 'method.0|$receiver:calls', base: $receiver }
+  - { gives: call, call: uri, receiver: '\.(get|post|put|patch|delete|method)\(', when: ['.uri(', '.uri {'], name: '0|path.0', method: 'method.0|$receiver:calls', base: $receiver }
   - { gives: call, call: 'uri|url', receiver: 'Request\.(new)?Builder', when: [Builder], name: '0' }
   - { gives: call, call: newBuilder, receiver: HttpRequest, when: [HttpRequest], name: '0' }
   - { gives: method, call: 'GET|POST|PUT|DELETE|get|post|put|patch|delete', receiver: 'Request\.(new)?Builder', when: [Builder], method: $name }

@@ -3,7 +3,7 @@ frameworks:
 when: [kafka, Kafka, sarama, roducer, onsumer]
 rules:
   - { gives: send, call: 'send|sendBatch|send_and_wait|produce|Produce|ProduceAsync|produce_async|produce_sync', receiver: '(?i)producer|kafka', like: &topic '^[\w.$-]', name: 'topic|0' }
-  - { gives: send, call: 'ProducerRecord|ProducerMessage|Writer|WriterConfig|TopicPartition|Message', languages: [go], name: Topic }
+  - { gives: send, call: 'ProducerRecord|ProducerMessage|Writer|WriterConfig|TopicPartition|Message|Record', languages: [go], name: Topic }
   - { gives: send, call: 'ProducerRecord', languages: [java, kotlin], name: '0' }
   - { gives: send, call: to, receiver: 'Record$|(?i)stream', name: '0' }
   - { gives: receive, call: 'subscribe|Subscribe|SubscribeTopics|ConsumePartition', receiver: '(?i)^$|consumer|kafka', name: 'topics|topic|0' }
@@ -12,6 +12,10 @@ rules:
   - { gives: receive, call: Consume, languages: [go], when: [sarama], name: '1' }
   - { gives: receive, call: stream, receiver: '(?i)builder', name: '0' }
   - { gives: receive, annotation: KafkaListener, name: topics }
+  - { gives: receive, call: 'topic|subscribes_to', languages: [ruby], when: [Karafka, Racecar], not_receiver: '.', name: '0' }
+  - { gives: receive, call: ConsumeTopics, name: $args }
+  - { gives: receive, weak: true, annotation: Incoming, when: [reactive.messaging], name: '0' }
+  - { gives: send, weak: true, annotation: 'Outgoing|Channel', when: [reactive.messaging], name: '0' }
 examples:
   - file: bus.js
     code: |

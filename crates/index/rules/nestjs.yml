@@ -3,7 +3,7 @@ frameworks:
   NestJS: ['@nestjs/core', '@nestjs/common']
 when: ['@nestjs', Controller]
 rules:
-  - { gives: route, annotation: 'Get|Post|Put|Patch|Delete|Head|Options|All', name: "0|''", method: $name, base: '^Controller.path|^Controller.0|^JsonController.0' }
+  - { gives: route, annotation: 'Get|Post|Put|Patch|Delete|Head|Options|All', name: "0|''", method: $name, base: "'v'+@Version.0+'/'+^Controller.path|'v'+@Version.0+'/'+^Controller.0|'v'+^Controller.version+'/'+^Controller.path|^Controller.path|^Controller.0|^JsonController.0" }
   - { gives: prefix, call: setGlobalPrefix, name: '0' }
   - { gives: receive, annotation: 'EventPattern|Processor', name: '0' }
   - { gives: handle, annotation: MessagePattern, name: 'cmd|0' }

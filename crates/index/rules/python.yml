@@ -12,10 +12,14 @@ rules:
   - { gives: route, annotation: 'route|api_route', name: '0|rule|path', method: "methods|method|'GET'", base: $receiver }
   - { gives: route, annotation: 'get|post|put|patch|delete|head|options|websocket', receiver: '.', not_receiver: mock, like: '^(/|$)', name: '0|path', method: $name, base: $receiver }
   - { gives: route, call: 'add_url_rule|add_api_route', name: '0|rule|path', method: "methods|'GET'", base: $receiver }
+  - { gives: route, call: add_route, like: '^/', has: '2', name: '1', method: '0' }
   - { gives: route, call: add_resource, name: '1', base: $receiver }
   - { gives: route, call: 'add_(get|post|put|patch|delete)', name: '0', method: $1 }
   - { gives: route, call: 'get|post|put|patch|delete', receiver: '^web$', name: '0', method: $name }
   - { gives: router, call: 'Blueprint|APIRouter', name: "url_prefix|prefix|''" }
+  - { gives: router, call: Api, when: [flask_rest], has: '0', name: "prefix|''", base: '0' }
+  - { gives: router, call: 'Namespace|namespace', when: [flask_rest], name: 'path|0', base: $receiver }
+  - { gives: remount, call: add_namespace, when: [add_namespace], name: 'path|1', target: '0', base: $receiver }
   - { gives: remount, call: register_blueprint, name: url_prefix, target: '0', base: $receiver }
   - { gives: mount, call: register_blueprint, lacks: url_prefix, name: "''", target: '0', base: $receiver }
   - { gives: mount, call: include_router, name: "prefix|''", target: '0|router', base: $receiver }
@@ -31,6 +35,8 @@ rules:
     name: '0'
     base: $receiver
     actions: { list: GET, create: POST, retrieve: 'GET /{pk}', update: 'PUT,PATCH /{pk}', destroy: 'DELETE /{pk}' }
+  - { gives: mount, call: register, receiver: '(?i)router', when: [DefaultRouter, SimpleRouter], name: '0', target: '1', base: $receiver }
+  - { gives: route, annotation: action, when: [rest_framework], name: "detail+'/'+url_path|detail+'/'+$declared", method: "methods|'GET'", replace: [['^True', "'{pk}'"], ['^False', "''"]] }
   - { gives: call, call: 'urlopen|Request', when: [urllib], name: '0|url', method: method }
 examples:
   - file: app.py

@@ -10,6 +10,8 @@ rules:
   - { gives: setting, call: config, languages: [php, python], when: ['config('], name: '0', default: '1|default' }
   - { gives: port, call: 'listen|Listen|ListenAndServe', when: ['listen(', 'Listen'], name: 'port|0' }
   - { gives: port, call: 'run|Run|Start', receiver: '^(app|uvicorn|r|router|e)\b', languages: [python, go], when: ['.run(', '.Run(', '.Start(":'], name: 'port|0' }
+  - { gives: section, annotation: 'ConfigurationProperties|ConfigMapping', when: [ConfigurationProperties, ConfigMapping], name: 'prefix|0' }
+  - { gives: section, call: Configure, languages: [csharp], when: [GetSection], has: $type, name: GetSection.0, target: $type }
 examples:
   - file: server.js
     code: |

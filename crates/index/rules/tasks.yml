@@ -6,6 +6,7 @@ frameworks:
 rules:
   - { gives: enqueue, call: 'send_task|signature', languages: [python], when: [send_task, celery.signature], name: 'name|0' }
   - { gives: handle, annotation: 'task|shared_task', languages: [python], when: ['.task(', shared_task], name: name }
+  - { gives: handle, weak: true, annotation: 'task|shared_task', languages: [python], when: ['.task', shared_task], file: '^(?:src/)?(.*)\.py$', lacks: name, name: "$1+'.'+$declared", replace: [['/', "'.'"]] }
   - { gives: enqueue, call: Queue, languages: [javascript], when: [bullmq], name: '0' }
   - { gives: handle, call: Worker, languages: [javascript], when: [bullmq], name: '0' }
   - { gives: enqueue, call: push, receiver: Sidekiq, languages: [ruby], when: ['Sidekiq::Client'], name: class }
@@ -26,4 +27,4 @@ examples:
           celery.send_task(Names.RESIZE)
       @celery.task
       def local(): ...
-    finds: ['handle scan-upload', 'enqueue upload-clean', 'enqueue upload-infected', 'enqueue resize-image']
+    finds: ['handle scan-upload', 'handle tasks.local', 'enqueue upload-clean', 'enqueue upload-infected', 'enqueue resize-image']

@@ -3,7 +3,7 @@ rules:
   - { gives: format, call: 'Sprintf|sprintf|format|Format', receiver: '^(|fmt|util|String|string|MessageFormat)$', name: '0' }
   - { gives: format, call: 'format|formatted', not_receiver: '^(|fmt|util|String|string|MessageFormat)$', name: $receiver }
   - gives: value
-    call: 'to_string|to_owned|toString|ToString|to_s|toUri|toUriString|toURL|into|clone|as_str|unwrap|expect|freeze|trim|Trim|strip|rstrip|TrimEnd|trimEnd|chomp|build|buildAndExpand|queryParam|encode'
+    call: 'to_string|to_owned|String|toString|ToString|to_s|toUri|toUriString|toURL|into|clone|as_str|unwrap|expect|freeze|trim|Trim|strip|rstrip|TrimEnd|trimEnd|chomp|build|buildAndExpand|queryParam|encode'
     receiver: '.'
     not_receiver: '(?i)jwt|json'
     name: $receiver
@@ -20,6 +20,9 @@ rules:
   - { gives: value, annotation: 'Value', name: '0' }
   - { gives: value, annotation: 'ConfigProperty', name: "'${'+name+':'+defaultValue+'}'|'${'+name+'}'" }
   - { gives: value, call: 'Field', languages: [python], name: 'default|0' }
+  - { gives: value, call: URL, languages: [go], name: "'http://'+Host+Path|'http://'+Host" }
+  - { gives: value, call: 'PathEscape|encodeURIComponent|EscapeDataString|rawurlencode|quote', name: '0' }
+  - { gives: value, call: concat, languages: [java, kotlin], receiver: '^[a-z]', name: $receiver+0 }
 examples:
   - file: client.go
     code: |

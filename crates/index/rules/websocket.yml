@@ -14,6 +14,8 @@ rules:
   - { gives: socket-send, call: 'convertAndSend', receiver: 'SimpMessagingTemplate', when: [SimpMessagingTemplate], name: '0' }
   - { gives: socket-send, annotation: SendTo, when: [MessageMapping], name: '0' }
   - { gives: socket-receive, call: subscribe, receiver: '(?i)stomp', when: [tomp], name: '0' }
+  - { gives: socket-receive, weak: true, call: 'on|once', receiver: &peer '^(client|conn|connection|s)( |$)', name: '0' }
+  - { gives: socket-send, weak: true, call: emit, receiver: *peer, name: '0' }
 examples:
   - file: chat.js
     code: |

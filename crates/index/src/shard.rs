@@ -185,9 +185,11 @@ fn read(
     }
     let role = if text.is_some() { Role::of(&path) } else { Role::Unread };
     // An environment file names the hosts of services. It gives those, and no terms.
-    let facts = text.as_ref().map(|text| contracts::extract(rules, &path, text));
-    let facts = facts.filter(|facts| *facts != Facts::default());
-    let facts = facts.as_ref().map(cache::encode).unwrap_or_default();
+    let facts = match &text {
+        Some(text) => contracts::extract(rules, &path, text),
+        None => contracts::unread(&path),
+    };
+    let facts = if facts == Facts::default() { Vec::new() } else { cache::encode(&facts) };
     let (counts, length) = match text.filter(|_| role != Role::Unread) {
         Some(text) => {
             let (mut counts, length) = terms::count(&text);

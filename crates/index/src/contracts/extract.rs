@@ -5,9 +5,6 @@ use super::language::Language;
 use super::rules::Rules;
 use super::{code, files};
 
-/// Source beyond this size is data or a bundle.
-const MAX_SOURCE_BYTES: usize = 1 << 20;
-
 /// What one file says about contracts. `path` is relative to its repository.
 pub fn extract(rules: &Rules, path: &str, text: &str) -> Facts {
     let text = text.trim_start_matches('\u{feff}');
@@ -21,18 +18,23 @@ pub fn extract(rules: &Rules, path: &str, text: &str) -> Facts {
         return Facts::default();
     }
     let mut facts = Facts { language: Some(language), ..Facts::default() };
-    if text.len() > MAX_SOURCE_BYTES {
-        facts.problem = language.title().map(|_| "it is larger than 1 MiB".to_owned());
-    } else {
-        code::read(rules, language, path, text, &mut facts);
-    }
+    code::read(rules, language, path, text, &mut facts);
     facts
+}
+
+/// The facts of a file that the index does not read. A schema is worth a mention.
+pub(crate) fn unread(path: &str) -> Facts {
+    let schema = pattern!(r"(?i)(openapi|swagger)[^/]*\.(json|ya?ml)$|\.(proto|graphqls?)$");
+    let is_missed = schema.is_match(path.as_bytes()) && !is_test(path);
+    let problem =
+        is_missed.then(|| "it is generated, not UTF-8 text, or larger than 1 MiB".to_owned());
+    Facts { problem, ..Facts::default() }
 }
 
 fn is_test(path: &str) -> bool {
     let test = pattern!(
         r"(?x)
-        (^|/)(tests?|__tests__|__mocks__|mocks?|testdata|test-?utils?|fixtures|e2e|cypress|androidTest|integrationTest)/
+        (^|/)(tests?|__tests__|__mocks__|mocks?|testdata|test-?utils?|fixtures|stories|e2e|cypress|androidTest|integrationTest)/
         | [._](Unit|Functional|Integration)?Tests?/
         | (^|/)(test_[^/]*|tests|conftest)\.py$
         | (^|/)spec/.*\.(rb|[jt]s)$

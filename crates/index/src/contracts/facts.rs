@@ -87,6 +87,8 @@ pub enum Role {
     Remount,
     /// A prefix of every route of the service.
     Prefix,
+    /// A prefix that the routes of subclasses inherit.
+    ClassPrefix,
     /// A route of an OpenAPI file; `target` holds what the file calls its service.
     DocumentedRoute,
     /// Forwards the paths under `name` to `target`; `base`, if set, replaces that prefix.
@@ -112,6 +114,8 @@ pub enum Role {
     ClaimIssue,
     ClaimRead,
     Env,
+    /// The section of the configuration that fills a class: `target`, or the class of the site.
+    Section,
     TableDefine,
     TableUse,
     Package,

@@ -31,6 +31,7 @@ mod value;
 
 pub use compare::{Break, Change, Comparison, compare};
 pub use extract::extract;
+pub(crate) use extract::unread;
 pub use facts::{Facts, RepoFacts};
 pub use link::link;
 pub use map::{Contract, Edge, Evidence, Kind, Map, Repo, Shared, Side, Unmatched, Unparsed};

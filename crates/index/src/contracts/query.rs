@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::map::{Contract, Evidence, Kind, Map, Repo, Side};
+use super::names::fold;
 use super::route::{Route, split_url};
 
 /// A contract with everyone who provides and uses it.
@@ -160,7 +161,7 @@ fn word_fit(word: &str, kind: Kind, name: &str) -> Option<u32> {
     match kind {
         Kind::Graphql => {
             let field = word.rsplit('.').next()?;
-            name.split_once(' ').filter(|(_, own)| *own == field).map(|_| 2)
+            name.split_once(' ').filter(|(_, own)| fold(own) == fold(field)).map(|_| 2)
         }
         Kind::Grpc => {
             let (service, method) = name.split_once('/').unwrap_or((name, ""));

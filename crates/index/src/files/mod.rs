@@ -33,13 +33,17 @@ pub(crate) fn read_text(path: &Path) -> Option<String> {
 
 /// A file's text, unless it is binary, huge, minified, generated or a private key.
 pub(crate) fn text_of(bytes: &[u8]) -> Option<String> {
-    let lines = memchr::memchr_iter(b'\n', bytes).count() + 1;
-    let is_minified = bytes.len() > 4096 && bytes.len() / lines > MAX_MEAN_LINE;
+    let ending = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+    let lines = memchr::memchr_iter(ending, bytes).count() + 1;
+    // Frameworks export their OpenAPI file on one line.
+    let is_api = bytes.starts_with(br#"{"openapi""#) || bytes.starts_with(br#"{"swagger""#);
+    let is_minified = bytes.len() > 4096 && bytes.len() / lines > MAX_MEAN_LINE && !is_api;
     if bytes.len() as u64 > MAX_BYTES || is_minified || memchr::memchr(0, bytes).is_some() {
         return None;
     }
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let text = String::from_utf8_lossy(bytes).into_owned();
+    let text = String::from_utf8_lossy(bytes);
+    let text = if ending == b'\r' { text.replace('\r', "\n") } else { text.into_owned() };
     (!is_generated(&text) && !is_private_key(&text)).then_some(text)
 }
 

@@ -174,10 +174,21 @@ impl Walker<'_> {
             }
             Role::Scope | Role::Mount => {
                 let prefix = Value::Router(site.base.clone().into(), site.name.clone().into());
+                let mut is_inline = false;
                 for inner in &mut self.sites[inner] {
                     if matches!(inner.role, Role::Route | Role::Mount) {
                         inner.scopes.insert(0, prefix.clone());
+                        is_inline = true;
                     }
+                }
+                // Those have their prefix now. What is left to mount is the router they were added to.
+                if is_inline {
+                    let start = site.target.chain_start();
+                    let start = match start {
+                        Value::Call(call) if *start == site.target => call.receiver(),
+                        _ => Some(start),
+                    };
+                    site.target = start.cloned().unwrap_or_default();
                 }
                 if site.role == Role::Scope {
                     return None;

@@ -64,9 +64,12 @@ impl<'a> Walker<'a> {
         }
         let first_inner_site = self.sites.len();
         self.inside.push(if name == "new" { receiver } else { name });
+        let is_loop = matches!(name, "forEach" | "ForEach" | "each" | "for_each");
+        self.items = call.receiver().filter(|_| is_loop).cloned();
         for part in parts {
             self.argument(part, &mut call);
         }
+        self.items = None;
         self.inside.pop();
         (call, receiver, first_inner_site)
     }
@@ -152,10 +155,7 @@ impl<'a> Walker<'a> {
         };
         let key = unquoted(self.source(key));
         let value = match self.syntax(value) {
-            Syntax::Lambda if node.kind() == "pair" => {
-                self.function(value, Some(key));
-                Value::Lambda(Vec::new())
-            }
+            Syntax::Lambda if node.kind() == "pair" => self.function(value, Some(key)),
             _ => self.visit(value),
         };
         self.set_field(key, "", &value, line(node));
@@ -165,7 +165,13 @@ impl<'a> Walker<'a> {
     pub(super) fn collection(&mut self, node: Node<'a>) -> Value {
         let items: Vec<Arg> = children(node).into_iter().map(|each| self.item(each)).collect();
         if items.iter().any(|item| !item.key.is_empty()) {
-            Value::Record(items)
+            let call = Call {
+                callee: Value::Name(self.inside.last().copied().unwrap_or_default().to_owned()),
+                args: items,
+                types: Vec::new(),
+            };
+            self.apply(&Subject::new(Shape::Record, &call, "", line(node)));
+            Value::Record(call.args)
         } else {
             Value::any(items.into_iter().map(|item| item.value))
         }

@@ -137,7 +137,11 @@ impl<'a> Walker<'a> {
         self.scopes.push(HashMap::new());
         let list = self.parameter_list(node);
         if let Some(list) = list {
+            let (items, first) = (self.items.take(), self.bindings.len());
             self.parameters(list, None, false);
+            if let (Some(items), Some(item)) = (items, self.bindings.get_mut(first)) {
+                item.value = items;
+            }
         }
         let results = self.body(node, list);
         self.scopes.pop();

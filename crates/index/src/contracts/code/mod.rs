@@ -27,6 +27,8 @@ use syntax::{Grammar, Syntax, children, field, line};
 const MAX_DEPTH: u32 = 1000;
 
 pub fn read(rules: &Rules, language: Language, path: &str, text: &str, facts: &mut Facts) {
+    let shipped = syntax::without_tests(language, text);
+    let text = &*shipped;
     let awake = rules.awake(language, path, text);
     let found_in_text = text::read(&awake, path, text);
     if let Some(grammar) = Grammar::of(language, path)
@@ -54,10 +56,16 @@ fn is_worth_parsing(awake: &[&Rule], path: &str, text: &str) -> bool {
     };
     // A constant, a path or an address that another file may use.
     let defines = pattern!(
-        r#"(?m)^[ \t]*([a-z]+[ \t]+)*(String[ \t]+)?[A-Z]\w+[ \t]*(:[ \t&'\w]+)?[=:(][ \t]*["'`][\w/.:-]+["'`]|["'`](https?://|/[a-z{])|@Value\(|^export .* from |(Url|URL|Host|Topic|Queue|_url|_host|_topic|_queue)\b[^\n=]{0,12}[=:][ \t]*["'`]"#
+        r#"(?m)^[ \t]*([a-z]+[ \t]+)*(String[ \t]+)?[A-Z]\w+[ \t]*(:[ \t&'\w]+)?[=:(][ \t]*["'`][\w/.:-]+["'`]|["'`](https?://|/[a-z{])|@Value\(|\b(topic|queue|subject)([A-Z]\w*)?(: [\w.]+)? +=|^export .* from |(Url|URL|Host|Topic|Queue|_url|_host|_topic|_queue)\b[^\n=]{0,12}[=:][ \t]*["'`]"#
     );
     let is_history = pattern!(r"(^|/)([Mm]igrations|migrate|alembic)/").is_match(path.as_bytes());
-    !is_history && (awake.iter().any(finds_contracts) || defines.is_match(text.as_bytes()))
+    let holds_names = pattern!(
+        r"(?i)(topics?|events|queues?|subjects|channels|const(ant)?s|config|settings|endpoints|paths)\.\w+$"
+    );
+    !is_history
+        && (awake.iter().any(finds_contracts)
+            || holds_names.is_match(path.as_bytes())
+            || defines.is_match(text.as_bytes()))
 }
 
 struct Walker<'a> {
@@ -66,7 +74,7 @@ struct Walker<'a> {
     path: &'a str,
     text: &'a str,
     /// By shape.
-    rules: [Vec<(&'a Rule, &'a Pattern)>; 4],
+    rules: [Vec<(&'a Rule, &'a Pattern)>; 5],
     bindings: Vec<Binding>,
     sites: Vec<Site>,
     /// The variables of each open function, innermost last, with the block that set them.
@@ -82,6 +90,8 @@ struct Walker<'a> {
     results: Vec<Arg>,
     /// The calls and literals whose arguments are being read.
     inside: Vec<&'a str>,
+    /// The list whose `forEach` is about to be given its function.
+    items: Option<Value>,
     depth: u32,
     problem: Option<String>,
 }
@@ -109,7 +119,7 @@ impl<'a> Walker<'a> {
         text: &'a str,
         awake: &[&'a Rule],
     ) -> Self {
-        let mut rules: [Vec<_>; 4] = Default::default();
+        let mut rules: [Vec<_>; 5] = Default::default();
         for &rule in awake {
             for (shape, pattern) in rule.shapes().filter(|(shape, _)| *shape != Shape::Text) {
                 rules[shape as usize].push((rule, pattern));
@@ -132,6 +142,7 @@ impl<'a> Walker<'a> {
             pending: Vec::new(),
             results: Vec::new(),
             inside: Vec::new(),
+            items: None,
             depth: 0,
             problem: None,
         }
@@ -191,6 +202,7 @@ impl<'a> Walker<'a> {
             Syntax::Declarations => self.declarations(node),
             Syntax::Declarator => self.declarator(node, "", &[]),
             Syntax::Assignment => self.assignment(node),
+            Syntax::Each => self.each(node),
             Syntax::Import => self.import(node),
             Syntax::Export => self.export(node),
             Syntax::Return => {

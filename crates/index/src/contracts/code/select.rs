@@ -41,8 +41,11 @@ impl<'s> Selection<'s> {
         let name = if rule.name.is_some() { self.take(&rule.name)? } else { Value::Unknown };
         if let Some(like) = &rule.like {
             let known = self.code.map_or(&name, |(walker, _)| walker.value_of(&name));
-            let is_never_text =
-                matches!(known, Value::Lambda(_) | Value::Record(_) | Value::Call(_));
+            let is_never_text = match known {
+                // A getter may give text.
+                Value::Call(call) => !call.args.is_empty(),
+                other => matches!(other, Value::Lambda(_) | Value::Record(_)),
+            };
             if is_never_text || known.leading_text().is_some_and(|text| !like.is_in(text)) {
                 return None;
             }
@@ -101,16 +104,21 @@ impl<'s> Selection<'s> {
     }
 
     fn first(&self, Selector(choices): &Selector) -> Option<Value> {
-        let mut empty = None;
+        let mut last_resort = None;
+        let is_options = |value: &Value| {
+            self.code.is_some_and(|(walker, _)| matches!(walker.value_of(value), Value::Record(_)))
+        };
         for terms in choices {
             let parts: Option<Vec<Value>> = terms.iter().map(|term| self.term(term)).collect();
             match parts.map(Value::join) {
-                Some(value) if value.as_text() == Some("") => empty = Some(value),
+                Some(value) if value.as_text() == Some("") || is_options(&value) => {
+                    last_resort = Some(value)
+                }
                 Some(value) => return Some(value),
                 None => {}
             }
         }
-        empty
+        last_resort
     }
 
     fn term(&self, term: &Term) -> Option<Value> {
@@ -151,7 +159,11 @@ impl<'s> Selection<'s> {
             (_, None) => None,
             (Source::Argument(key), Some((_, subject))) => self.argument(subject.call, key),
             (Source::Chained(name, key), Some((_, subject))) => {
-                let near = subject.call.receiver().into_iter().chain(subject.call.positional());
+                let arguments = subject.call.positional().map(|value| match value {
+                    Value::Lambda(results) => results.last().map_or(value, |result| &result.value),
+                    _ => value,
+                });
+                let near = subject.call.receiver().into_iter().chain(arguments);
                 self.argument(near.flat_map(Value::chain).find(|call| call.name() == name)?, key)
             }
             (Source::Sibling(name, key), Some((_, subject))) => {

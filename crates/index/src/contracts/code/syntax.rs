@@ -1,5 +1,6 @@
 //! The grammars, and what their kinds of node have in common.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
@@ -49,6 +50,8 @@ pub enum Syntax {
     Export,
     Return,
     Block,
+    /// A loop over a list.
+    Each,
     /// Parentheses, casts, `await` and whatever else has the value of its operand.
     Wrapper,
 }
@@ -129,6 +132,15 @@ pub fn script_of(path: &str, text: &str) -> Option<String> {
     Some(script)
 }
 
+/// Rust keeps a file's tests inside it. Their lines are left blank.
+pub fn without_tests(language: Language, text: &str) -> Cow<'_, str> {
+    let tests = (language == Language::Rust)
+        .then(|| pattern!(r"(?ms)^#\[cfg\(test\)\]\s*mod \w+ \{\r?$.*?^\}").find(text.as_bytes()));
+    let Some(tests) = tests.flatten() else { return text.into() };
+    let blank: String = text[tests.range()].matches('\n').collect();
+    [&text[..tests.start()], &blank, &text[tests.end()..]].concat().into()
+}
+
 pub fn first_error(tree: &Tree) -> Option<String> {
     let mut node = Some(tree.root_node()).filter(Node::has_error)?;
     while let Some(child) = node.children(&mut node.walk()).find(Node::has_error) {
@@ -174,6 +186,7 @@ fn classify(language: Language, kind: &str) -> Syntax {
         (Ruby, "block") => return Syntax::Lambda,
         (Go | Rust, "parameter_list" | "parameters") => return Syntax::Parameters,
         (Python, "as_pattern") => return Syntax::Assignment,
+        (Python, "true" | "false") => return Syntax::Number,
         (Python, "module") => return Syntax::Other,
         _ => {}
     }
@@ -311,6 +324,10 @@ const COMMON: &[(Syntax, &str)] = &[
     ),
     (Syntax::Import, "import_statement import_from_statement import_spec"),
     (Syntax::Export, "export_statement"),
+    (
+        Syntax::Each,
+        "for_statement for_in_statement enhanced_for_statement foreach_statement for_expression range_clause",
+    ),
     (Syntax::Return, "return return_statement jump_expression return_expression"),
     (
         Syntax::Block,

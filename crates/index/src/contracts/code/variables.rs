@@ -165,6 +165,24 @@ impl<'a> Walker<'a> {
         Value::Unknown
     }
 
+    /// The variable of a loop stands for every item of its list.
+    pub(super) fn each(&mut self, node: Node<'a>) -> Value {
+        let variable = field(node, &["left", "name", "pattern"]).map(|left| match left.kind() {
+            "expression_list" => children(left).pop().unwrap_or(left),
+            _ => left,
+        });
+        let variable = variable.filter(|variable| self.syntax(*variable) == Syntax::Identifier);
+        let list = field(node, &["right", "value"]);
+        for child in children(node) {
+            let value = self.visit(child);
+            if let Some(variable) = variable.filter(|_| Some(child) == list) {
+                let binding = Binding { line: line(variable), value, ..Binding::default() };
+                self.declare(bare(self.source(variable)), binding);
+            }
+        }
+        Value::Unknown
+    }
+
     fn destructure(&mut self, pattern: Node<'a>, of: &Value, receiver: &'a str) {
         for part in children(pattern) {
             let key = field(part, &["key", "left"]).unwrap_or(part);

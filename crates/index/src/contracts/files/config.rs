@@ -32,6 +32,10 @@ pub fn flatten(document: &Node) -> Vec<Setting> {
         if !node.text.is_empty() {
             settings.push(setting(key, &node.text, node.line));
         }
+        // An item of a list of variables.
+        if let (Some(name), Some(value)) = (node.text_at("name"), node.get("value")) {
+            return walk(&format!("{key}.{name}"), value, settings);
+        }
         for (own, value) in node.entries() {
             walk(format!("{key}.{}", own.text).trim_matches('.'), value, settings);
         }
@@ -57,8 +61,10 @@ pub fn useful(mut settings: Vec<Setting>) -> Vec<Setting> {
         let credentials = pattern!(r"[^/@]*@|\?.*");
         *value =
             String::from_utf8_lossy(&credentials.replace_all(value.as_bytes(), b"")).into_owned();
-        let is_wanted =
-            is_address(key) || telling.is_match(key.as_bytes()) || value.starts_with("http");
+        let is_wanted = is_address(key)
+            || telling.is_match(key.as_bytes())
+            || value.starts_with("http")
+            || value.starts_with("${");
         is_wanted
             && !secret.is_match(key.as_bytes())
             && (1..300).contains(&value.len())

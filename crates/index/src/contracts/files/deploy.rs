@@ -84,11 +84,14 @@ fn kubernetes(kind: &str, document: &Node) -> Option<Workload> {
             let image = containers.first().and_then(|first| first.text_at("image")).map(image_name);
             let variables = containers.iter().flat_map(|container| container.items_at("env"));
             let settings = variables.filter_map(|variable| {
-                Some(setting(
-                    variable.text_at("name")?,
-                    variable.text_at("value")?,
-                    variable.get("value")?.line,
-                ))
+                let name = variable.text_at("name")?;
+                let referred = variable.at("valueFrom.configMapKeyRef.key");
+                let referred =
+                    referred.map(|key| setting(name, &format!("${{{}}}", key.text), key.line));
+                variable
+                    .get("value")
+                    .map(|value| setting(name, &value.text, value.line))
+                    .or(referred)
             });
             (hosts.clone(), hosts.into_iter().chain(image).collect(), settings.collect())
         }

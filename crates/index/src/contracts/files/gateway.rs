@@ -1,9 +1,9 @@
 //! Gateways and reverse proxies: which paths go to which service.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::tree::Node;
-use crate::contracts::facts::{Role, Site};
+use crate::contracts::facts::{Role, Setting, Site};
 use crate::contracts::value::Value;
 
 /// Requests under `prefix` go to `target`, with `rewrite` in the prefix's place.
@@ -64,16 +64,9 @@ fn spring(document: &Node) -> Vec<Site> {
     let lists = document.at("spring.cloud.gateway").map(|gateway| gateway.find_all("routes"));
     for (_, route) in lists.into_iter().flatten().flat_map(Node::entries) {
         let Some(uri) = route.get("uri") else { continue };
-        let after =
-            |list, start| route.items_at(list).find_map(|item| item.text.strip_prefix(start));
-        let stripped =
-            after("filters", "StripPrefix=").and_then(|count| count.trim().parse::<usize>().ok());
-        for prefix in after("predicates", "Path=").unwrap_or("/").split(',').map(str::trim) {
-            let rest = |count| {
-                literal_start(prefix).split('/').skip(count + 1).collect::<Vec<_>>().join("/")
-            };
-            sites.push(proxy(prefix, &uri.text, stripped.map(rest).as_deref(), uri.line));
-        }
+        let options = route.items_at("predicates").chain(route.items_at("filters"));
+        let options: Vec<&str> = options.map(|item| item.text.as_str()).collect();
+        sites.extend(spring_route(&uri.text, uri.line, &options));
     }
     for (name, route) in document.entries_at("zuul.routes") {
         let target = route.text_at("url").or(route.text_at("serviceId")).unwrap_or(&name.text);
@@ -83,6 +76,39 @@ fn spring(document: &Node) -> Vec<Site> {
         sites.push(proxy(prefix, target, strips.then_some("/"), name.line));
     }
     sites
+}
+
+/// The same routes in a `.properties` file.
+pub fn spring_properties(settings: &[Setting]) -> Vec<Site> {
+    let mut routes = BTreeMap::<&str, Vec<&Setting>>::new();
+    for setting in settings.iter().filter(|own| own.key.starts_with("spring.cloud.gateway")) {
+        routes.entry(setting.key.split(']').next().unwrap_or_default()).or_default().push(setting);
+    }
+    let sites = routes.values().filter_map(|route| {
+        let uri = route.iter().find(|own| own.key.ends_with("].uri"))?;
+        let options: Vec<&str> = route.iter().map(|own| own.value.as_str()).collect();
+        Some(spring_route(&uri.value, uri.line, &options))
+    });
+    sites.flatten().collect()
+}
+
+/// `options` are the route's predicates and filters.
+fn spring_route(uri: &str, line: u32, options: &[&str]) -> Vec<Site> {
+    let after = |start| options.iter().find_map(|option| option.strip_prefix(start));
+    let stripped = after("StripPrefix=").and_then(|count| count.trim().parse::<usize>().ok());
+    let rewritten =
+        after("RewritePath=").and_then(|both| Some(literal_start(both.split_once(',')?.1.trim())));
+    let site = |prefix: &str| {
+        let rest = |count: usize| {
+            literal_start(prefix)
+                .split('/')
+                .skip(count.saturating_add(1))
+                .collect::<Vec<_>>()
+                .join("/")
+        };
+        proxy(prefix, uri, stripped.map(rest).as_deref().or(rewritten), line)
+    };
+    after("Path=").unwrap_or("/").split(',').map(str::trim).map(site).collect()
 }
 
 fn ocelot(document: &Node) -> Vec<Site> {

@@ -50,7 +50,9 @@ fn line_based(name: &str, ending: &str, text: &str, facts: &mut Facts) {
     } else if matches!(ending, "properties" | "env" | "ini" | "toml" | "cfg")
         || name.starts_with(".env")
     {
-        config::keep(config::assignments(text), facts);
+        let settings = config::assignments(text);
+        facts.sites = gateway::spring_properties(&settings);
+        config::keep(settings, facts);
     } else if name.starts_with("Dockerfile")
         || matches!(name, "Makefile" | "Procfile")
         || ending == "sh"
@@ -66,7 +68,7 @@ fn line_based(name: &str, ending: &str, text: &str, facts: &mut Facts) {
 
 fn structured(path: &str, text: &str, is_json: bool, facts: &mut Facts) -> Result<(), String> {
     let is_api =
-        pattern!(r#"(?m)^\s*"?(openapi|swagger)"?\s*:\s*["']?\d"#).is_match(text.as_bytes());
+        pattern!(r#"(?m)^[\s{]*"?(openapi|swagger)"?\s*:\s*["']?\d"#).is_match(text.as_bytes());
     let is_config =
         pattern!(r"(?i)config|settings|application|bootstrap|ocelot|env|values|gateway|kong");
     let is_deployment = pattern!(r"(?m)^(services|kind|static_resources):");

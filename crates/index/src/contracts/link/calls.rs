@@ -133,8 +133,13 @@ impl<'a> Finder<'_, 'a> {
         });
         let outer = if lacks_path || lacks_more { evaluator.through_callers() } else { Vec::new() };
         for outer in &outer {
-            self.wrapped.insert(outer.place());
+            let known = self.requests.len();
             self.follow(found, outer, if lacks_path { outer.place() } else { cited });
+            let mut urls =
+                self.requests[known..].iter().map(|(_, new)| Url::new(&new.urls[0].text));
+            if urls.any(|url| url.has_path()) {
+                self.wrapped.insert(outer.place());
+            }
         }
         if !outer.is_empty() {
             return;
@@ -147,7 +152,8 @@ impl<'a> Finder<'_, 'a> {
                 None => by_path.push((route, vec![url])),
             }
         }
-        for method in methods_in(&methods) {
+        let option = evaluator.method_option();
+        for method in if option.is_some() { vec![option] } else { methods_in(&methods) } {
             for (_, urls) in &by_path {
                 self.requests.push((
                     found.at,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::sites;
 use crate::contracts::facts::{RepoFacts, Role, Workload};
-use crate::contracts::names::{file_name, fold, words};
+use crate::contracts::names::{file_name, fold, folder, words};
 
 /// Words that say what kind of thing a service is, and not which.
 const GENERIC: [&str; 10] =
@@ -102,10 +102,12 @@ impl<'a> Directory<'a> {
             .or_else(|| origins().any(|name| name == ".").then_some(holder))
     }
 
-    /// A configuration server keeps `orders.yml` for the service `orders`.
+    /// A configuration server keeps `orders.yml` for the service `orders`, and Helm
+    /// `orders/values.yaml`.
     pub fn configured_by(&self, path: &str) -> Option<usize> {
         let stem = file_name(path).split('.').next()?;
-        if let [repo] = self.exactly(stem) { Some(*repo) } else { None }
+        let name = if stem.starts_with("values") { file_name(folder(path)) } else { stem };
+        if let [repo] = self.exactly(name) { Some(*repo) } else { None }
     }
 
     pub fn exactly(&self, name: &str) -> &[usize] {

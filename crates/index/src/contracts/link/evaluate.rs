@@ -5,8 +5,8 @@ use std::cell::Cell;
 use super::symbols::{Caller, Definition, Id, Symbols};
 use super::{Place, System};
 use crate::contracts::facts::BindingKind;
-use crate::contracts::names::{fold, is_address};
-use crate::contracts::route::split_url;
+use crate::contracts::names::{fold, is_address, type_name};
+use crate::contracts::route::{method_in, split_url};
 use crate::contracts::value::{Call, Value};
 
 const MAX_CHOICES: usize = 16;
@@ -130,6 +130,16 @@ impl<'s, 'a> Evaluator<'s, 'a> {
         self.callers.last().map(|(_, caller)| *caller)
     }
 
+    /// The method in the options that a caller hands on, as in `api("/a", { method: "PUT" })`.
+    pub fn method_option(&self) -> Option<&'static str> {
+        let arguments = self.callers.iter().flat_map(|(_, caller)| caller.call.positional());
+        let fields = arguments
+            .flat_map(|value| if let Value::Record(fields) = value { &fields[..] } else { &[] });
+        fields
+            .filter(|field| field.key == "method")
+            .find_map(|field| method_in(field.value.as_text()?))
+    }
+
     /// One evaluator for each call of the outermost function.
     pub fn through_callers(&self) -> Vec<Self> {
         let Some(function) = self.open.filter(|_| self.callers.len() < MAX_WRAPPERS) else {
@@ -174,6 +184,9 @@ impl<'s, 'a> Evaluator<'s, 'a> {
         }
         self.fuel.set(self.fuel.get() - 1);
         let context = Context { depth: context.depth + 1, ..context };
+        if let Some(key) = self.bound_key(context.file, value) {
+            return self.setting(context, &key, Vec::new());
+        }
         let texts = match value {
             Value::Text(text) => self.expand(context, text),
             Value::Join(parts) => self.join(context, parts),
@@ -193,6 +206,20 @@ impl<'s, 'a> Evaluator<'s, 'a> {
             _ => Vec::new(),
         };
         settle(texts, "")
+    }
+
+    /// The key behind `properties.url` or `properties.getUrl()`, where a file sets it.
+    fn bound_key(&self, file: usize, value: &'a Value) -> Option<String> {
+        let read = if let Value::Call(call) = value { &call.callee } else { value };
+        let Value::Member(of, name) = read else { return None };
+        let (settings, repo) = (&self.system.settings, self.start.repo);
+        let mut holders =
+            self.symbols().definitions(file, of).into_iter().filter_map(Definition::id);
+        let section = holders.find_map(|id| {
+            settings.section(repo, type_name(&self.symbols().binding(id).made_by))
+        })?;
+        let key = format!("{section}.{}", name.strip_prefix("get").unwrap_or(name));
+        (!settings.own(repo, &key).is_empty()).then_some(key)
     }
 
     fn join(&self, context: Context<'_, 'a>, parts: &'a [Value]) -> Vec<Text> {
@@ -216,6 +243,14 @@ impl<'s, 'a> Evaluator<'s, 'a> {
         let mut texts: Vec<Text> =
             definitions.iter().flat_map(|&each| self.definition(context, each)).collect();
         if let Value::Member(of, _) = value {
+            // A library's constant such as `http.MethodPost` or `HttpMethod.GET`.
+            let says_method = |word: &str| fold(word).contains("method");
+            if texts.is_empty()
+                && (says_method(name) || says_method(of.last_name()))
+                && let Some(method) = method_in(&fold(name))
+            {
+                return vec![Text::literal(method)];
+            }
             // `Topic.ORDERS.value` and `url.href` are their receiver.
             if texts.is_empty() && matches!(name, "value" | "Value" | "href" | "AbsoluteUri") {
                 return self.evaluate(context, of);
@@ -298,6 +333,19 @@ impl<'s, 'a> Evaluator<'s, 'a> {
             }
         }
         let name = call.name();
+        // `buildUrl(base, "/orders")` ends in its path, whatever it does with the rest.
+        let is_path =
+            |value: &&Value| value.leading_text().is_some_and(|text| text.starts_with('/'));
+        if is_address(name)
+            && !texts.iter().any(has_literal)
+            && let Some(path) = call.positional().next_back().filter(is_path)
+        {
+            let base = call.positional().nth_back(1).map(|base| self.evaluate(context, base));
+            let mut bases = base.unwrap_or_default();
+            bases.retain(|base| !base.is_whole() || base.text.contains("://"));
+            let urls = product(&settle(bases, name), &self.evaluate(context, path));
+            return urls.into_iter().map(|url| url.through(name)).collect();
+        }
         let argument = call.positional().next();
         // `serviceUrl("orders")` and `mustGet("ORDERS_URL")` name the service or the setting.
         if let Some(key) =
@@ -387,7 +435,7 @@ impl<'s, 'a> Evaluator<'s, 'a> {
 fn has_literal(text: &Text) -> bool {
     let (host, path) = split_url(&text.text);
     let part = if host.is_empty() { path } else { host };
-    !part.starts_with([HOLE, OPEN_HOLE]) || !part.ends_with(HOLE_END)
+    !part.starts_with([HOLE, OPEN_HOLE]) || !part.ends_with(HOLE_END) || part.contains('/')
 }
 
 fn product(starts: &[Text], ends: &[Text]) -> Vec<Text> {

@@ -70,9 +70,12 @@ impl<'a> Matcher<'_, 'a> {
     fn add_proxy(&mut self, found: Found<'a>, map: &mut Builder) {
         let evaluator = self.system.evaluator(found).closed();
         let segments = |value| {
-            let known =
-                evaluator.texts(value).into_iter().find(|text| !text.text.contains(HOLE_END));
-            known.map(|text| Route::new("", text.text.trim_end_matches('*')).segments)
+            let texts = evaluator.texts(value);
+            let known = texts
+                .iter()
+                .find(|text| text.text.contains('/') || !text.text.contains(HOLE_END))?;
+            let segments = Url::new(&known.text).route(None).segments.into_iter();
+            Some(segments.take_while(|own| matches!(own, Segment::Literal(_))).collect::<Vec<_>>())
         };
         let prefix = segments(&found.site.name).unwrap_or_default();
         let rewrite = segments(&found.site.base).unwrap_or_else(|| prefix.clone());
@@ -236,12 +239,22 @@ impl<'a> Matcher<'_, 'a> {
         let in_browser = is_relative
             && self.system.symbols[at.repo].language(at.file).is_some_and(|own| own.is_script());
         let own = self.routes.fitting(at.repo, route, false);
-        if in_browser && own.iter().any(|served| served.route.literals().next().is_some()) {
+        let is_own_port = |text: &Text| {
+            let url = Url::new(&text.text);
+            is_local(url.host) && url.port.is_none()
+        };
+        if (in_browser || request.urls.iter().all(is_own_port))
+            && own.iter().any(|served| served.route.literals().next().is_some())
+        {
             return;
         }
         let forwarded = self.forwarded(route, |proxy| proxy.at.repo == at.repo);
         let mut found = self.routes.anywhere(route);
-        found.retain(|served| served.repo != at.repo);
+        // With no target to go by, `/users/export` is not taken for somebody's `/users/{id}`.
+        let words = |route: &Route| {
+            route.literals().filter(|word| !word.contains(|c: char| c.is_ascii_digit())).count()
+        };
+        found.retain(|served| served.repo != at.repo && words(&served.route) >= words(route));
         // `STRIPE_URL` names somebody who is not here: one common word is not enough to overrule it.
         let mut keys = request.urls.iter().flat_map(|text| &text.keys);
         let stranger = keys

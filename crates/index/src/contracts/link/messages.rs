@@ -117,7 +117,9 @@ fn sockets(system: &System, map: &mut Builder) {
         system.sites(|role| role == Role::SocketServer).map(|found| found.at.repo).collect();
     let mut all = ends(system, &[Role::SocketSend, Role::SocketReceive]);
     let lifecycle = pattern!("^((re|dis)?connect.*|error|open|close|message|data|end)$");
-    all.retain(|end| !lifecycle.is_match(end.name.as_bytes()));
+    let sure: HashSet<String> =
+        all.iter().filter(|end| !end.weak).map(|end| end.name.clone()).collect();
+    all.retain(|end| sure.contains(&end.name) && !lifecycle.is_match(end.name.as_bytes()));
     let (served, used): (Vec<End>, Vec<End>) =
         all.into_iter().partition(|end| servers.contains(&end.at.repo));
     let mut by_name: BTreeMap<&str, Vec<&End>> = BTreeMap::new();

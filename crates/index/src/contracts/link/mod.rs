@@ -83,7 +83,13 @@ pub(super) fn findings(repo: &RepoFacts) -> BTreeSet<String> {
     let is_listed = |role| {
         !matches!(
             role,
-            Role::Route | Role::Mount | Role::Remount | Role::Prefix | Role::Call | Role::Pass
+            Role::Route
+                | Role::Mount
+                | Role::Remount
+                | Role::Prefix
+                | Role::ClassPrefix
+                | Role::Call
+                | Role::Pass
         )
     };
     for found in system.sites(is_listed) {

@@ -30,6 +30,8 @@ struct Prefix {
 pub struct Prefixes<'s, 'a> {
     system: &'s System<'a>,
     mounts: HashMap<(usize, Anchor), Vec<Found<'a>>>,
+    /// By repository and class.
+    inherited: HashMap<(usize, &'a str), Found<'a>>,
     /// The anchors being resolved: nothing is mounted under itself.
     open: RefCell<Vec<Anchor>>,
     fuel: Cell<u32>,
@@ -46,13 +48,37 @@ impl<'s, 'a> Prefixes<'s, 'a> {
                 }
             }
         }
-        Self { system, mounts, open: RefCell::default(), fuel: Cell::new(0) }
+        let inherited = system.sites(|role| role == Role::ClassPrefix);
+        let inherited =
+            inherited.map(|found| ((found.at.repo, &*found.site.class), found)).collect();
+        Self { system, mounts, inherited, open: RefCell::default(), fuel: Cell::new(0) }
     }
 
     /// Every full path of a route.
     pub fn paths(&self, route: Found<'a>) -> Vec<String> {
         self.fuel.set(FUEL);
-        self.of_site(route, 0).into_iter().map(|prefix| prefix.path).collect()
+        let prefixes = match self.inherited(route) {
+            // A weak route is named after its method, which holds only where no class gives a path.
+            Some(above) if route.site.weak => above,
+            Some(above) => under(&above, &self.of_site(route, 0)),
+            None => self.of_site(route, 0),
+        };
+        prefixes.into_iter().map(|prefix| prefix.path).collect()
+    }
+
+    /// The prefix on a base class, for a route whose own class has none.
+    fn inherited(&self, Found { at, site }: Found<'a>) -> Option<Vec<Prefix>> {
+        if site.base != Value::Unknown {
+            return None;
+        }
+        let base = |class: &&'a str| self.system.symbols[at.repo].bases(class).next();
+        let mut bases = std::iter::successors(Some(&*site.class), base).skip(1).take(4);
+        let given = bases.find_map(|class| self.inherited.get(&(at.repo, class)))?;
+        let mut prefixes = self.texts(given.at, &given.site.name);
+        for Prefix { path, .. } in &mut prefixes {
+            *path = path.replace("[controller]", site.class.trim_end_matches("Controller"));
+        }
+        Some(prefixes)
     }
 
     fn of_site(&self, Found { at, site }: Found<'a>, depth: u32) -> Vec<Prefix> {
@@ -63,9 +89,10 @@ impl<'s, 'a> Prefixes<'s, 'a> {
             prefixes = if own == prefixes { own } else { under(&prefixes, &own) };
         }
         if !prefixes.iter().any(|prefix| prefix.is_placed) {
-            let bindings = [site.holder, site.function].into_iter().flatten();
-            let anchors =
-                bindings.map(|own| Anchor::Binding((at.file, own))).chain([Anchor::File(at.file)]);
+            let bindings =
+                [site.holder, site.function].into_iter().flatten().map(|own| (at.file, own));
+            let class = self.system.symbols[at.repo].declared(at.file, &site.class);
+            let anchors = bindings.chain(class).map(Anchor::Binding).chain([Anchor::File(at.file)]);
             let mut mounted =
                 anchors.filter_map(|anchor| self.mounted(at.repo, anchor, &prefixes, depth));
             prefixes = mounted.next().unwrap_or(prefixes.clone());
@@ -146,11 +173,11 @@ impl<'s, 'a> Prefixes<'s, 'a> {
         };
         if let BindingKind::Parameter { function, .. } = symbols.binding(id).kind {
             let passed = symbols.callers((file, function)).iter().filter_map(|caller| {
-                Some(self.of_value(
-                    Place { file: caller.file, ..at },
-                    symbols.argument(caller.call, id)?,
-                    depth,
-                ))
+                // A namesake of the function may have been handed some other text.
+                let is_prefix =
+                    |value: &&Value| value.as_text().is_none_or(|text| text.contains('/'));
+                let argument = symbols.argument(caller.call, id).filter(is_prefix)?;
+                Some(self.of_value(Place { file: caller.file, ..at }, argument, depth))
             });
             return passed.flatten().collect();
         }
@@ -194,7 +221,10 @@ fn anchors<'a>(symbols: &Symbols<'a>, file: usize, target: &'a Value, hops: u32)
     };
     let mut origins = symbols.origins(file, target);
     match target {
-        Value::Text(module) => origins.extend(symbols.module(file, module).map(Definition::Module)),
+        Value::Text(name) => match symbols.module(file, name) {
+            Some(module) => origins.push(Definition::Module(module)),
+            None => origins.extend(symbols.declared(file, name).map(Definition::Binding)),
+        },
         Value::Call(call) if origins.is_empty() => {
             origins.extend(symbols.functions(file, call).into_iter().map(Definition::Binding));
             if origins.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::evaluate::{HOLE_END, Text};
 use super::prefixes::Prefixes;
 use super::{Found, Place, System};
 use crate::contracts::facts::Role;
@@ -27,16 +28,12 @@ pub fn served(system: &System) -> Vec<Served> {
     for found in system.sites(|role| role == Role::Route) {
         let Found { at, site } = found;
         let root = roots.get(&at.repo).map_or("", String::as_str);
-        let is_known = |path: &&String| {
-            !path.is_empty()
-                || system
-                    .evaluator(found)
-                    .closed()
-                    .texts(&site.name)
-                    .iter()
-                    .any(|name| !name.text.contains(super::evaluate::HOLE_END))
-        };
-        for path in prefixes.paths(found).iter().filter(is_known) {
+        // A route whose own path is not known would pass for its prefix.
+        let names = system.evaluator(found).closed().texts(&site.name);
+        if names.iter().all(|name| name.text.ends_with(HOLE_END) && !name.text.contains('/')) {
+            continue;
+        }
+        for path in &prefixes.paths(found) {
             // Go writes the method into the pattern: `GET /users/{id}`.
             let written = pattern!(r"\b([A-Z]{3,7}) +/").captures(path.as_bytes());
             let (mut methods, path) = match written.and_then(|found| found.get(1)) {
@@ -70,7 +67,7 @@ pub fn methods<'a>(
     )
 }
 
-pub fn methods_in(texts: &[super::evaluate::Text]) -> Vec<Option<&'static str>> {
+pub fn methods_in(texts: &[Text]) -> Vec<Option<&'static str>> {
     // `HttpMethod.GET` is not defined in the repository, but its name says enough.
     let named = texts.iter().filter_map(|text| method_in(text.shown().trim_matches(['{', '}'])));
     let methods: Vec<_> = named.map(Some).collect();

@@ -228,7 +228,13 @@ impl<'a> Symbols<'a> {
 
     fn member(&self, file: usize, of: &'a Value, name: &str, hops: u32) -> Vec<Definition<'a>> {
         if let Value::This(class) = of {
-            let found = self.of_class(file, class, name, MAX_HOPS);
+            let mut found = self.of_class(file, class, name, MAX_HOPS);
+            // A base class publishes, and each subclass says where.
+            if is_channel(name) {
+                found.extend(
+                    self.select(name, |_, own| self.bases(&own.owner).any(|base| base == class)),
+                );
+            }
             let may_be_global = self.language(file).is_some_and(Language::has_implicit_this);
             return if found.is_empty() && may_be_global {
                 self.by_name(file, name)
@@ -236,7 +242,7 @@ impl<'a> Symbols<'a> {
                 found
             };
         }
-        let mut found = Vec::new();
+        let mut found = self.of_constructed(file, of, name, hops);
         let mut is_external = false;
         for end in self.ends(file, of, hops) {
             found.extend(self.member_of(end, name, hops));
@@ -257,15 +263,15 @@ impl<'a> Symbols<'a> {
         };
         if found.is_empty() && !owner.is_empty() {
             let owner = fold(owner);
-            let is_package = |other| {
-                let path = self.path(other);
-                [file_name(module_of(path)), file_name(folder(path))]
-                    .iter()
-                    .any(|part| fold(part) == owner)
-            };
-            found = self.select(name, |other, own| {
-                fold(&own.owner) == owner || own.owner.is_empty() && is_package(other)
-            });
+            // A module is a file in most languages, and a folder in Go.
+            for module in [module_of, folder] {
+                if found.is_empty() {
+                    let is_package = |other| fold(file_name(module(self.path(other)))) == owner;
+                    found = self.select(name, |other, own| {
+                        fold(&own.owner) == owner || own.owner.is_empty() && is_package(other)
+                    });
+                }
+            }
         }
         let is_telling = is_constant(name)
             || is_address(name) && name.len() > 8 && fold(name) != "baseurl"
@@ -306,7 +312,9 @@ impl<'a> Symbols<'a> {
             let fields = fields.iter().filter(|field| field.key == name);
             return fields.map(|field| Definition::Field(file, &field.value)).collect();
         }
+        let constructed = self.of_constructed(file, value, name, hops);
         match of.id().map(|id| self.binding(id)) {
+            _ if !constructed.is_empty() => constructed,
             Some(class) if class.kind == BindingKind::Class => {
                 self.of_class(file, &class.name, name, MAX_HOPS)
             }
@@ -315,6 +323,37 @@ impl<'a> Symbols<'a> {
             }
             _ => Vec::new(),
         }
+    }
+
+    /// A member of what Go's `orders.NewHandler()` makes. Many packages have a `Handler`.
+    fn of_constructed(
+        &self,
+        file: usize,
+        value: &'a Value,
+        name: &str,
+        hops: u32,
+    ) -> Vec<Definition<'a>> {
+        let (Value::Call(call), Some(hops)) = (value, hops.checked_sub(1)) else {
+            return Vec::new();
+        };
+        let Some(made) = call.name().strip_prefix("New").map(fold) else { return Vec::new() };
+        let makers = self.lookup(file, &call.callee, hops).into_iter().filter_map(Definition::id);
+        let members = makers.flat_map(|(home, _)| {
+            self.select(name, |other, own| {
+                !own.owner.is_empty()
+                    && fold(&own.owner).ends_with(&made)
+                    && folder(self.path(other)) == folder(self.path(home))
+            })
+        });
+        members.collect()
+    }
+
+    /// The class or function of this name, as seen from `file`.
+    pub fn declared(&self, file: usize, name: &str) -> impl Iterator<Item = Id> {
+        let ids = self.by_name(file, name).into_iter().filter_map(Definition::id);
+        ids.filter(|&id| {
+            matches!(self.binding(id).kind, BindingKind::Function | BindingKind::Class)
+        })
     }
 
     fn of_class(&self, file: usize, class: &str, name: &str, hops: u32) -> Vec<Definition<'a>> {
@@ -383,6 +422,10 @@ impl Definition<'_> {
     pub fn id(self) -> Option<Id> {
         if let Self::Binding(id) = self { Some(id) } else { None }
     }
+}
+
+fn is_channel(name: &str) -> bool {
+    pattern!("(?i)(topic|subject|queue|channel|routing_?key)(_?name)?$").is_match(name.as_bytes())
 }
 
 /// The path as an import spells it.

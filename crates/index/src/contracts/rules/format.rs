@@ -37,6 +37,8 @@ pub struct Rule {
     pub annotation: Option<Pattern>,
     pub field: Option<Pattern>,
     pub read: Option<Pattern>,
+    /// An object literal, by the name of the call that it is written in.
+    pub record: Option<Pattern>,
     pub text: Option<Pattern>,
 
     // Conditions.
@@ -83,6 +85,7 @@ pub enum Shape {
     Annotation,
     Field,
     Read,
+    Record,
     Text,
 }
 
@@ -93,6 +96,7 @@ impl Rule {
             (Shape::Annotation, &self.annotation),
             (Shape::Field, &self.field),
             (Shape::Read, &self.read),
+            (Shape::Record, &self.record),
             (Shape::Text, &self.text),
         ]
         .into_iter()

@@ -181,7 +181,7 @@ fn check(file: &RuleFile) -> Result<(), String> {
     for (rule, number) in file.rules.iter().zip(1..) {
         if rule.shapes().count() != 1 {
             return Err(format!(
-                "rule {number} needs exactly one of `call`, `annotation`, `field`, `read` and `text`"
+                "rule {number} needs exactly one of `call`, `annotation`, `field`, `read`, `record` and `text`"
             ));
         }
         let needs_name = !matches!(rule.gives, Role::Method | Role::Graphql | Role::SocketServer);

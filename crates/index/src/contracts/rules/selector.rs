@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-/// Alternatives, of which the first that is present and not empty wins. Each joins its terms.
+/// Alternatives, of which the first that is neither empty nor a record wins. Each joins its terms.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Selector(pub Vec<Vec<Term>>);
