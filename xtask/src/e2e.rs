@@ -1,27 +1,51 @@
 //! The tests that need more than Rust and git: the real agent clients, bubblewrap and Landlock.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use crate::{Outcome, root, run};
 
-const CLAUDE_VERSION: &str = "2.1.358";
+/// Each client's name in the tests, its npm package and version, and its program.
+const CLIENTS: [(&str, &str, &str, &str); 4] = [
+    ("claude", "@anthropic-ai/claude-code", "2.1.358", "claude"),
+    ("codex", "@openai/codex", "0.177.4", "codex"),
+    ("opencode", "opencode-ai", "1.19.5", "opencode"),
+    ("acp", "@agentclientprotocol/claude-agent-acp", "0.117.1", "claude-agent-acp"),
+];
 
 pub fn main(filter: &[String]) -> Outcome {
-    let folder = root().join("target/clients").join(format!("claude-{CLAUDE_VERSION}"));
-    let claude = folder.join("node_modules/.bin/claude");
-    // Asking the program also catches an installation that was cut short.
-    let version = Command::new(&claude).arg("--version").output();
-    if !version.is_ok_and(|said| said.stdout.starts_with(CLAUDE_VERSION.as_bytes())) {
+    // `--workspace` reuses what `cargo test --workspace` built.
+    let mut test = Command::new(env!("CARGO"));
+    test.args(["test", "--workspace", "--features", "kapell/e2e", "--test", "e2e", "--"]);
+    for (name, ..) in CLIENTS {
+        test.env(variable(name), client(name)?);
+    }
+    run(test.args(filter).current_dir(root()))
+}
+
+fn variable(name: &str) -> String {
+    format!("KAPELL_TEST_{}", name.to_uppercase())
+}
+
+/// The pinned client, installed if it is not there yet. Its variable can name another copy.
+pub fn client(name: &str) -> Outcome<PathBuf> {
+    if let Some(program) = std::env::var_os(variable(name)) {
+        return Ok(program.into());
+    }
+    let (_, package, version, program) =
+        CLIENTS.into_iter().find(|client| client.0 == name).ok_or("no such client")?;
+    let folder = root().join("target/clients").join(format!("{name}-{version}"));
+    // Written last, so that an installation which was cut short is done again.
+    let mark = folder.join("installed");
+    if !mark.exists() {
         std::fs::create_dir_all(&folder)?;
         run(Command::new("npm")
             .args(["install", "--no-audit", "--no-fund", "--no-package-lock", "--prefix"])
             .arg(&folder)
-            .arg(format!("@anthropic-ai/claude-code@{CLAUDE_VERSION}")))?;
+            .arg(format!("{package}@{version}"))
+            // The adapter would bring a second Claude Code.
+            .args((name == "acp").then_some("--omit=optional")))?;
+        std::fs::write(mark, "")?;
     }
-    // `--workspace` reuses what `cargo test --workspace` built.
-    run(Command::new(env!("CARGO"))
-        .args(["test", "--workspace", "--features", "kapell/e2e", "--test", "e2e", "--"])
-        .args(filter)
-        .env("KAPELL_TEST_CLAUDE", claude)
-        .current_dir(root()))
+    Ok(folder.join("node_modules/.bin").join(program))
 }

@@ -30,6 +30,7 @@ pub fn main(args: &[String]) -> Outcome {
         script.reply_to(request)
     })?;
     println!("export ANTHROPIC_BASE_URL={} ANTHROPIC_API_KEY=dummy", model.url());
+    println!("export OPENAI_BASE_URL={}/v1 OPENAI_API_KEY=dummy", model.url());
     loop {
         std::thread::park();
     }

@@ -40,13 +40,38 @@ pub struct Usage {
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,
-    /// At list prices. Absent where the back end has not said, which does not mean free.
+    /// At list prices. Absent where none is known, which does not mean free.
     pub cost_usd: Option<f64>,
+    /// The tokens that `cost_usd` leaves out. Negative in an event that prices earlier ones.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unpriced_tokens: i64,
+}
+
+fn is_zero(count: &i64) -> bool {
+    *count == 0
 }
 
 impl Usage {
     pub fn tokens(&self) -> u64 {
         self.input + self.output + self.cache_read + self.cache_write
+    }
+
+    pub(crate) fn of([input, output, cache_read, cache_write]: [&Value; 4]) -> Self {
+        // No reply has more, and sums of these cannot overflow.
+        let count = |value: &Value| value.as_u64().unwrap_or(0).min(u32::MAX.into());
+        Self {
+            input: count(input),
+            output: count(output),
+            cache_read: count(cache_read),
+            cache_write: count(cache_write),
+            ..Self::default()
+        }
+    }
+
+    /// With this cost, or marked as having none that is known.
+    pub(crate) fn costing(self, cost_usd: Option<f64>) -> Self {
+        let unpriced_tokens = if cost_usd.is_some() { 0 } else { self.tokens() as i64 };
+        Self { cost_usd, unpriced_tokens, ..self }
     }
 
     /// What `self` holds beyond the tokens of `counted`.
@@ -56,7 +81,7 @@ impl Usage {
             output: self.output.saturating_sub(counted.output),
             cache_read: self.cache_read.saturating_sub(counted.cache_read),
             cache_write: self.cache_write.saturating_sub(counted.cache_write),
-            cost_usd: self.cost_usd,
+            ..Self::default()
         }
     }
 }
@@ -67,6 +92,7 @@ impl AddAssign for Usage {
         self.output += other.output;
         self.cache_read += other.cache_read;
         self.cache_write += other.cache_write;
+        self.unpriced_tokens += other.unpriced_tokens;
         self.cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(|a, b| a + b);
     }
 }

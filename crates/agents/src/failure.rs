@@ -1,7 +1,5 @@
 //! Why a turn gave no answer, and what the run should do about it.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -21,11 +19,14 @@ pub enum Cause {
     /// There is no login, or it was turned down.
     Login,
     NoCredit,
+    /// The run's budget allows no further request.
+    Budget,
     UsageLimit {
         resets: Option<Timestamp>,
     },
+    /// It has lasted, or will last, too long for a turn to wait it out.
     RateLimit {
-        after: Option<Duration>,
+        until: Timestamp,
     },
     /// The service is overloaded, broken or out of reach.
     Unavailable,
@@ -36,7 +37,9 @@ pub enum Cause {
     Empty,
     Refused,
     NoStructuredAnswer,
-    /// The request itself is wrong: an unknown model, or a prompt that is too long.
+    /// The conversation does not fit the model.
+    TooLong,
+    /// The request itself is wrong, as with an unknown model.
     Rejected,
     Cancelled,
 }
@@ -47,9 +50,7 @@ pub enum Next {
     Pause {
         until: Option<Timestamp>,
     },
-    Retry {
-        after: Option<Duration>,
-    },
+    Retry,
     Fail,
 }
 
@@ -58,17 +59,34 @@ impl Failure {
         Self { cause, message: message.into(), token: None }
     }
 
+    pub(crate) fn cancelled() -> Self {
+        Self::new(Cause::Cancelled, "cancelled")
+    }
+
+    pub(crate) fn truncated() -> Self {
+        let message = "the answer was cut off at the model's output limit: ask for less";
+        Self::new(Cause::Truncated, message)
+    }
+
+    pub(crate) fn refused() -> Self {
+        let message = "the model refused: reword the request, or choose another model";
+        Self::new(Cause::Refused, message)
+    }
+
     pub fn next(&self) -> Next {
         match self.cause {
-            Cause::NotInstalled | Cause::Login | Cause::NoCredit => Next::Pause { until: None },
+            Cause::NotInstalled | Cause::Login | Cause::NoCredit | Cause::Budget => {
+                Next::Pause { until: None }
+            }
             Cause::UsageLimit { resets } => Next::Pause { until: resets },
-            Cause::RateLimit { after } => Next::Retry { after },
-            Cause::Unavailable | Cause::Silent | Cause::Crashed => Next::Retry { after: None },
+            Cause::RateLimit { until } => Next::Pause { until: Some(until) },
+            Cause::Unavailable | Cause::Silent | Cause::Crashed => Next::Retry,
             Cause::Setup
             | Cause::Truncated
             | Cause::Empty
             | Cause::Refused
             | Cause::NoStructuredAnswer
+            | Cause::TooLong
             | Cause::Rejected
             | Cause::Cancelled => Next::Fail,
         }

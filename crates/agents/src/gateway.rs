@@ -1,180 +1,244 @@
-//! Stands between a confined client and its model, and adds the user's credential on the way.
-//! The sandbox holds only a placeholder, so there is nothing in it for a shell to find.
+//! Stands between a confined client and its model. The sandbox holds only a placeholder, so there
+//! is nothing in it for a shell to find, and whatever a shell sends here is counted too.
 
 use std::io::{self, Read, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use kapell_sandbox::{Gateway, Head, Host, upstream_proxy};
-use ureq::http::{HeaderName, HeaderValue};
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
-use url::Url;
+use kapell_sandbox::Head;
+use serde_json::{Value, json};
+use ureq::http::{HeaderMap, StatusCode};
 
-use crate::{Cause, Failure};
+use crate::json::text;
+use crate::service::{Line, Opened, Reach, Request, Service};
+use crate::{Cause, HostTool, Turn, mcp};
 
 const LARGEST_REQUEST: u64 = 64 << 20;
 
-/// Headers that the client may not choose. Without compression, replies pass as they come.
-const DROPPED: [&str; 4] = ["authorization", "x-api-key", "cookie", "accept-encoding"];
+/// Where host tools are served, for clients that take an MCP server by its address.
+pub const MCP_PATH: &str = "/mcp";
+const SEARCH_PATH: &str = "/alpha/search";
 
-/// The model's service.
-#[derive(Clone)]
-pub struct Upstream {
-    base: Url,
-    client: ureq::Agent,
-}
-
-impl Upstream {
-    pub fn new(base: Url, host: &Host, silence: Duration) -> Result<Self, Failure> {
-        Ok(Self { client: http_client(&base, host, silence)?, base })
-    }
-}
-
-/// A client for one service, with the user's proxy and certificates.
-pub fn http_client(base: &Url, host: &Host, silence: Duration) -> Result<ureq::Agent, Failure> {
-    let proxy = upstream_proxy(host, base).map(|url| ureq::Proxy::new(url.as_str()));
-    let proxy = proxy.transpose().map_err(|_| {
-        Failure::new(Cause::Setup, "HTTPS_PROXY is not the address of an HTTP proxy")
-    })?;
-    let roots = if base.scheme() == "https" { trusted_roots(host) } else { Vec::new() };
-    let tls = TlsConfig::builder().root_certs(RootCerts::Specific(Arc::new(roots)));
-    let config = ureq::Agent::config_builder()
-        .http_status_as_error(false)
-        // A redirect would carry the key to another address.
-        .max_redirects(0)
-        .proxy(proxy)
-        .tls_config(tls.build())
-        .timeout_connect(Some(Duration::from_secs(30)))
-        // The watchdog acts first. This only frees the thread of a turn that it gave up.
-        .timeout_per_read(Some(silence * 2));
-    Ok(config.build().new_agent())
-}
-
-/// The system's certificates, and those that the user adds for the clients.
-fn trusted_roots(host: &Host) -> Vec<Certificate<'static>> {
-    let system = rustls_native_certs::load_native_certs().certs;
-    let mut roots: Vec<_> =
-        system.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-    let added = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"].into_iter();
-    for pem in added.filter_map(|name| std::fs::read(host.var(name)?).ok()) {
-        roots.extend(parse_pem(&pem).filter_map(|item| match item {
-            Ok(PemItem::Certificate(certificate)) => Some(certificate),
-            _ => None,
-        }));
-    }
-    roots
-}
-
-/// Gives the secret headers. It is asked at each request, so a renewed login is picked up.
-pub type Credentials = Box<dyn Fn() -> Vec<(String, String)> + Send + Sync>;
-
-pub fn is_header((name, value): &(String, String)) -> bool {
-    name.parse::<HeaderName>().is_ok() && value.is_ascii() && value.parse::<HeaderValue>().is_ok()
-}
+/// The only paths served, after any version: the credential may be good for more, such as making
+/// new keys. A `*` stands for the start of one segment. With each, whether it makes a model write.
+const PATHS: &[(&str, bool)] = &[
+    ("/messages", true),
+    ("/messages/count_tokens", false),
+    ("/responses", true),
+    ("/responses/compact", true),
+    ("/chat/completions", true),
+    (SEARCH_PATH, false),
+    ("/models/*:generateContent", true),
+    ("/models/*:streamGenerateContent", true),
+    ("/models/*:countTokens", false),
+    ("/model/*/invoke", true),
+    ("/model/*/invoke-with-response-stream", true),
+    ("/model/*/count-tokens", false),
+    ("/projects/*/locations/*/publishers/anthropic/models/count-tokens:rawPredict", false),
+    ("/projects/*/locations/*/publishers/anthropic/models/*:rawPredict", true),
+    ("/projects/*/locations/*/publishers/anthropic/models/*:streamRawPredict", true),
+];
 
 /// Serves one turn.
-pub struct ModelGateway {
-    pub upstream: Upstream,
-    pub variable: &'static str,
-    /// The only paths served: the credential may be good for more, such as making new keys.
-    pub paths: &'static [&'static str],
-    /// Whether a request's body may go on. The agent's shell can send one, as well as its client.
-    pub permits: fn(&[u8]) -> bool,
-    pub credentials: Credentials,
-    pub seen: Mutex<Seen>,
+pub struct Gateway {
+    line: Arc<Line>,
+    /// Each service, with the variable that gives the client its address.
+    routes: Vec<(&'static str, Service)>,
+    reach: Reach,
+    tools: Vec<HostTool>,
+    address: OnceLock<String>,
+    serving: AtomicUsize,
+    served: Mutex<Instant>,
 }
 
-/// What the client does not pass on.
-#[derive(Clone, Default)]
-pub struct Seen {
-    pub last_byte: Option<Instant>,
-    pub retry_after: Option<Duration>,
-    /// Why the last request did not reach the service.
-    pub unreachable: Option<String>,
-}
-
-impl ModelGateway {
-    pub fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+impl Gateway {
+    pub fn new(line: &Arc<Line>, turn: &Turn, routes: Vec<(&'static str, Service)>) -> Arc<Self> {
+        Arc::new(Self {
+            line: line.clone(),
+            routes,
+            reach: Reach::of(turn),
+            tools: turn.host_tools.clone(),
+            address: OnceLock::new(),
+            serving: 0.into(),
+            served: Mutex::new(Instant::now()),
+        })
     }
 
-    fn send(
-        &self,
-        head: &Head,
-        body: Vec<u8>,
-    ) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
-        let base = self.upstream.base.as_str().trim_end_matches('/');
-        let mut request = self.upstream.client.post(format!("{base}{}", head.target));
-        let secret = (self.credentials)();
-        let passed = head.end_to_end().filter(|(name, _)| {
-            !DROPPED.contains(&name.as_str()) && secret.iter().all(|(own, _)| own != name)
-        });
-        for (name, value) in passed.chain(&secret) {
-            request = request.header(name, value);
+    /// Known once the client has been started.
+    pub fn address(&self, path: &str) -> String {
+        format!("{}{path}", self.address.get().map_or("", String::as_str))
+    }
+
+    pub fn route_address(&self, index: usize) -> String {
+        self.address(&format!("/{index}"))
+    }
+
+    /// How long it has had nothing to do.
+    pub fn idle(&self) -> Duration {
+        let served = self.served.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
+        if self.serving.load(Ordering::SeqCst) > 0 { Duration::ZERO } else { served }
+    }
+
+    fn answer(&self, head: &Head, bytes: Vec<u8>, to: &mut dyn Write) -> io::Result<()> {
+        let mut body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        if head.target == MCP_PATH {
+            return match (head.method.as_str(), body.get("id")) {
+                ("POST", Some(_)) => {
+                    send_json(to, 200, &mcp::serve(&body, &self.tools).to_string())
+                }
+                ("POST", None) => send_json(to, 202, ""),
+                _ => send_json(to, 405, ""),
+            };
         }
-        request.send(body)
+        let Some((service, target, generates)) = self.route(head).filter(|_| body.is_object())
+        else {
+            return refuse(to, 403, "kapell passes on only requests for the model");
+        };
+        let searches = target.contains(SEARCH_PATH).then_some(Reach::Search);
+        if Reach::asked_by(&body).max(searches.unwrap_or(Reach::Nothing)) > self.reach {
+            return refuse(to, 400, "this step may not have the model's service reach the web");
+        }
+        if body["background"] == true {
+            return refuse(to, 400, "kapell cannot count a request that runs in the background");
+        }
+        let changed = self.reach == Reach::Search && Reach::keep_to_the_index(&mut body);
+        let request = Request {
+            model: model_in(target).unwrap_or(text(&body["model"])).to_owned(),
+            target: target.to_owned(),
+            headers: head.end_to_end().cloned().collect(),
+            has_tools: Request::has_tools(&body),
+            body: if changed { body.to_string().into_bytes() } else { bytes },
+            generates,
+        };
+        drop(body);
+        self.relay(service, &request, to)
+    }
+
+    fn route<'a>(&self, head: &'a Head) -> Option<(&Service, &'a str, bool)> {
+        let rest = head.target.strip_prefix('/').filter(|_| head.method == "POST")?;
+        let (index, target) = rest.split_at(rest.find('/')?);
+        let (_, service) = self.routes.get(index.parse::<usize>().ok()?)?;
+        Some((service, target, generates(target)?))
+    }
+
+    fn relay(&self, service: &Service, request: &Request, to: &mut dyn Write) -> io::Result<()> {
+        let response = match self.line.open(service, request) {
+            Ok(Opened::Reply(response)) => response,
+            Ok(Opened::Rejected(parts, body, _)) => {
+                to.write_all(&head_of(parts.status, &parts.headers))?;
+                return to.write_all(&[chunk(body.as_bytes()), chunk(b"")].concat());
+            }
+            // The client is being ended.
+            Err(_) => return Ok(()),
+        };
+        // Whoever asked may hang up, and the rest is still read: the count comes at the end.
+        let _ = to.write_all(&head_of(response.status(), response.headers()));
+        let mut pass = |bytes: &[u8]| {
+            if !bytes.is_empty() {
+                let _ = to.write_all(&chunk(bytes));
+            }
+        };
+        match self.line.read(service, request, response, &mut pass) {
+            // Without its last chunk, a reply that broke off does not look whole.
+            Err(failure) if failure.cause == Cause::Unavailable => Ok(()),
+            _ => to.write_all(&chunk(b"")),
+        }
     }
 }
 
-impl Gateway for ModelGateway {
-    fn variable(&self) -> &str {
-        self.variable
+impl kapell_sandbox::Gateway for Gateway {
+    fn variables(&self, address: String) -> Vec<(String, String)> {
+        self.address.get_or_init(|| address);
+        let named = self.routes.iter().enumerate().filter(|(_, (name, _))| !name.is_empty());
+        named.map(|(index, (name, _))| ((*name).to_owned(), self.route_address(index))).collect()
     }
 
     fn serve(&self, head: &Head, body: &mut dyn Read, reply: &mut dyn Write) -> io::Result<()> {
-        let path = head.target.split('?').next().unwrap_or_default();
-        if head.method != "POST" || !self.paths.contains(&path) || head.length() > LARGEST_REQUEST {
+        if head.length() > LARGEST_REQUEST {
             io::copy(body, &mut io::sink())?;
-            return refuse(reply, 403, "kapell passes on only requests for the model");
+            return refuse(reply, 413, "the request is too large");
         }
         let mut bytes = Vec::new();
         body.read_to_end(&mut bytes)?;
-        if !(self.permits)(&bytes) {
-            return refuse(reply, 400, "this step may not have the model's service reach the web");
-        }
-        let (response, body) = match self.send(head, bytes) {
-            Ok(response) => response.into_parts(),
-            Err(error) => {
-                let origin = self.upstream.base.origin().ascii_serialization();
-                let reason = format!("cannot reach {origin}: {error}");
-                self.seen().unreachable = Some(reason.clone());
-                return refuse(reply, 502, &reason);
-            }
-        };
-        let seconds =
-            response.headers.get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());
-        let retry_after = seconds.map(Duration::from_secs);
-        *self.seen() = Seen { last_byte: Some(Instant::now()), retry_after, unreachable: None };
-
-        let mut text = format!("HTTP/1.1 {}\r\n", response.status).into_bytes();
-        for (name, value) in &response.headers {
-            if !["connection", "content-length", "transfer-encoding", "set-cookie"]
-                .contains(&name.as_str())
-            {
-                text.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
-            }
-        }
-        // In chunks, so that a reply which breaks off does not look whole.
-        text.extend(b"transfer-encoding: chunked\r\nconnection: close\r\n\r\n");
-        reply.write_all(&text)?;
-        let (mut body, mut buffer) = (body.into_reader(), [0; 16 * 1024]);
-        loop {
-            let count = body.read(&mut buffer)?;
-            self.seen().last_byte = Some(Instant::now());
-            reply.write_all(
-                &[format!("{count:x}\r\n").as_bytes(), &buffer[..count], b"\r\n"].concat(),
-            )?;
-            if count == 0 {
-                return Ok(());
-            }
-        }
+        self.serving.fetch_add(1, Ordering::SeqCst);
+        let outcome = self.answer(head, bytes, reply);
+        *self.served.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        self.serving.fetch_sub(1, Ordering::SeqCst);
+        outcome
     }
 }
 
-fn refuse(reply: &mut dyn Write, status: u16, message: &str) -> io::Result<()> {
-    let error = serde_json::json!({ "type": "api_error", "message": message });
-    let body = serde_json::json!({ "type": "error", "error": error }).to_string();
+/// `None` for a path that is not served.
+fn generates(target: &str) -> Option<bool> {
+    let path = target.split('?').next()?;
+    let versioned = ["/v1beta", "/v1"].iter().find_map(|version| path.strip_prefix(version));
+    let path = versioned.unwrap_or(path);
+    // A segment that a server would read as dots, or as several, could lead anywhere.
+    let is_plain = |name: &str| {
+        name.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && !["\\", "..", "%2e", "#"].iter().any(|bad| name.to_lowercase().contains(bad))
+    };
+    let fits = |(pattern, part): (&str, &str)| match pattern.strip_prefix('*') {
+        Some(end) => part.strip_suffix(end).is_some_and(is_plain),
+        None => pattern == part,
+    };
+    let found = PATHS.iter().find(|(pattern, _)| {
+        pattern.split('/').count() == path.split('/').count()
+            && pattern.split('/').zip(path.split('/')).all(fits)
+    });
+    found.map(|(_, generates)| *generates)
+}
+
+/// The clouds and Gemini name the model in the path.
+fn model_in(target: &str) -> Option<&str> {
+    let path = target.split('?').next()?;
+    let of_bedrock = || path.split("/model/").nth(1)?.split('/').next();
+    path.split("/models/").nth(1).and_then(|rest| rest.split(':').next()).or_else(of_bedrock)
+}
+
+fn head_of(status: StatusCode, headers: &HeaderMap) -> Vec<u8> {
+    let mut head = format!("HTTP/1.1 {status}\r\n").into_bytes();
+    let dropped = ["connection", "content-length", "transfer-encoding", "set-cookie"];
+    for (name, value) in headers.iter().filter(|(name, _)| !dropped.contains(&name.as_str())) {
+        head.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
+    }
+    head.extend(b"transfer-encoding: chunked\r\nconnection: close\r\n\r\n");
+    head
+}
+
+fn chunk(bytes: &[u8]) -> Vec<u8> {
+    [format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()
+}
+
+fn refuse(to: &mut dyn Write, status: u16, message: &str) -> io::Result<()> {
+    let error = json!({ "type": "api_error", "message": message });
+    send_json(to, status, &json!({ "type": "error", "error": error }).to_string())
+}
+
+fn send_json(to: &mut dyn Write, status: u16, body: &str) -> io::Result<()> {
     let head =
-        format!("HTTP/1.1 {status} Refused\r\ncontent-type: application/json\r\nconnection: close");
-    reply.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes())
+        format!("HTTP/1.1 {status} kapell\r\ncontent-type: application/json\r\nconnection: close");
+    to.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_models_paths_are_served() {
+        for (target, served) in [
+            ("/v1/messages?beta=true", Some(true)),
+            ("/v1/messages/count_tokens", Some(false)),
+            ("/v1beta/models/gemini-3.1:streamGenerateContent?alt=sse", Some(true)),
+            ("/model/eu.anthropic.claude-v1:0/invoke", Some(true)),
+            ("/v1/messages/batches", None),
+            ("/v1/threads/1/messages", None),
+            ("/model/../invoke", None),
+            ("/model/a%2F%2E%2E/invoke", None),
+        ] {
+            assert_eq!(generates(target), served, "{target}");
+        }
+    }
 }

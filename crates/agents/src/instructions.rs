@@ -1,9 +1,11 @@
 //! Builds the system prompt: the role, the step's limits, then instruction files.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use kapell_sandbox::Host;
+
 use crate::Turn;
+use crate::files::{chosen_folder, read};
 
 const GENERAL_ROLE: &str = "You are a software engineer carrying out one step of a workflow. \
     Nobody can answer questions, so settle them from the code and say what you assumed. \
@@ -51,9 +53,32 @@ pub fn projects_file(folder: &Path, name: &str) -> Option<String> {
     Some(format!("# The project's {name}\n\n{text}"))
 }
 
-/// A text file without its byte order mark. A pipe or device would block, and is left alone.
-pub fn read(path: &Path) -> Option<String> {
-    let bytes = path.is_file().then(|| fs::read(path))?.ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    Some(text.trim_start_matches('\u{feff}').trim().to_owned()).filter(|text| !text.is_empty())
+/// `AGENTS.md`, or else `CLAUDE.md`: those of the repository's top, down to the working folder.
+pub fn projects_files(cwd: &Path) -> Vec<String> {
+    let own = |folder| ["AGENTS.md", "CLAUDE.md"].iter().find_map(|it| projects_file(folder, it));
+    project_folders(cwd).into_iter().rev().filter_map(own).collect()
+}
+
+/// The working folder, and those above it in its repository.
+pub fn project_folders(cwd: &Path) -> Vec<&Path> {
+    let depth = cwd.ancestors().position(|folder| folder.join(".git").exists());
+    cwd.ancestors().take(depth.unwrap_or(0) + 1).collect()
+}
+
+/// The first of these that the user has.
+pub fn users_first(paths: impl IntoIterator<Item = PathBuf>, user_home: &Path) -> Vec<String> {
+    let mut found = paths.into_iter().map(|path| users_file(&path, user_home));
+    found.find(|texts| !texts.is_empty()).unwrap_or_default()
+}
+
+/// For a back end that has no such file of its own.
+pub fn users_of_any_client(host: &Host) -> Vec<String> {
+    let config = chosen_folder(host, "XDG_CONFIG_HOME", ".config");
+    let paths = [
+        config.join("kapell/AGENTS.md"),
+        chosen_folder(host, "CLAUDE_CONFIG_DIR", ".claude").join("CLAUDE.md"),
+        chosen_folder(host, "CODEX_HOME", ".codex").join("AGENTS.md"),
+        config.join("opencode/AGENTS.md"),
+    ];
+    users_first(paths, &host.user_home)
 }

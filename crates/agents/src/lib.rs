@@ -1,34 +1,78 @@
 //! Coding-agent back ends behind one event vocabulary.
 //!
 //! A back end takes one [`Turn`] of a conversation, reports [`Event`]s as they happen, and ends in
-//! an [`Answer`] or a [`Failure`]. Checking the answer's type, repair and retries are the caller's.
+//! an [`Answer`] or a [`Failure`]. Checking the answer's type and repairing it are the caller's.
+//!
+//! Every request for a model, whoever makes it, goes down one `service::Line`. That is where the
+//! credential is added, tokens are counted, the budget is kept and failures get their cause.
 
+mod acp;
 mod claude;
+mod client;
+mod codex;
+mod direct;
 mod event;
 mod failure;
+mod files;
 mod gateway;
 mod instructions;
+mod json;
+pub mod mcp;
+mod models;
+mod opencode;
+mod price;
+mod renewal;
+mod service;
+mod settings;
+mod token;
+mod toolbox;
 mod turn;
+mod wire;
 
 use std::fmt;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Arc;
 
-use kapell_sandbox::{Cancel, Host, Launcher};
+use kapell_sandbox::{Cancel, Launcher};
 
 pub use event::{Event, Usage};
 pub use failure::{Cause, Failure, Next};
-pub use gateway::http_client;
+pub use models::offered;
+pub use price::Price;
+pub use service::http_client;
+pub use settings::{Api, Choices, Settings, Tuning};
 pub use turn::{Answer, Conversation, HostTool, Tool, Turn};
 
 /// What [`find`] knows, in order of preference.
-pub const NAMES: &[&str] = &["claude"];
+pub const NAMES: &[&str] = &["claude", "codex", "opencode", "acp", "anthropic", "openai"];
 
 pub fn find(name: &str, settings: &Settings) -> Option<Box<dyn Backend>> {
-    match name {
-        "claude" => Some(Box::new(claude::Claude::new(settings.clone()))),
-        _ => None,
+    let settings = settings.clone();
+    Some(match name {
+        "claude" => Box::new(claude::Claude(settings)),
+        "codex" => Box::new(codex::Codex(settings)),
+        "opencode" => Box::new(opencode::Opencode(settings)),
+        "acp" => Box::new(acp::Acp(settings)),
+        "anthropic" => Box::new(direct::Direct(direct::Provider::Anthropic, settings)),
+        "openai" => Box::new(direct::Direct(direct::Provider::OpenAi, settings)),
+        _ => return None,
+    })
+}
+
+/// What a back end's client says of itself. It also shows an installation that is broken.
+pub fn version(name: &str, settings: &Settings) -> Result<Option<String>, Failure> {
+    // An agent of the user's choosing may take any argument as the order to start.
+    if !["claude", "codex", "opencode"].contains(&name) {
+        return Ok(None);
     }
+    let program = settings.program(name, "install it")?;
+    let said = renewal::users_command(&program, &settings.host).arg("--version").output().ok();
+    let said = said.filter(|said| said.status.success()).ok_or_else(|| {
+        let message = format!("`{} --version` fails: install it again", program.display());
+        Failure::new(Cause::Setup, message)
+    })?;
+    let said = String::from_utf8_lossy(&said.stdout);
+    let is_number = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit());
+    Ok(said.split_whitespace().find(is_number).map(|number| format!("version {number}")))
 }
 
 pub trait Backend: Send + Sync {
@@ -39,28 +83,22 @@ pub trait Backend: Send + Sync {
 
     /// Goes on from the conversation's token without changing what that token names, so an attempt
     /// that dies leaves no trace in the next.
-    fn turn(
-        &self,
-        turn: &Turn,
-        launcher: &Launcher,
-        cancel: &Cancel,
-        report: &mut dyn FnMut(Event),
-    ) -> Result<Answer, Failure>;
+    fn turn(&self, turn: &Turn, stage: &Stage) -> Result<Answer, Failure>;
 }
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub host: Host,
-    /// The client to run, instead of the one on `PATH`.
-    pub program: Option<PathBuf>,
-    /// How long a model or client may say nothing, while no tool runs, before it is given up.
-    pub silence: Duration,
+/// What a turn runs on.
+pub struct Stage<'a> {
+    pub launcher: &'a Launcher,
+    pub cancel: &'a Cancel,
+    pub watcher: Arc<dyn Watcher>,
 }
 
-impl Settings {
-    pub fn new(host: Host) -> Self {
-        Self { host, program: None, silence: Duration::from_secs(120) }
-    }
+/// The run, as a turn sees it. It is called from several threads.
+pub trait Watcher: Send + Sync {
+    fn report(&self, event: Event);
+
+    /// Asked before each request. `unpriced` names the model, if its price is unknown.
+    fn may_spend(&self, unpriced: Option<&str>) -> Result<(), String>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +114,11 @@ pub enum Billing {
     ApiKey,
     /// A token for a service that stands between the user and the model.
     Gateway,
+    /// By the name of the cloud's service.
+    Cloud(&'static str),
+    Keyless,
+    /// An agent that kapell knows only through a protocol.
+    Unknown,
 }
 
 impl fmt::Display for Billing {
@@ -84,6 +127,9 @@ impl fmt::Display for Billing {
             Self::Subscription => "subscription",
             Self::ApiKey => "API key",
             Self::Gateway => "gateway token",
+            Self::Cloud(name) => name,
+            Self::Keyless => "no key",
+            Self::Unknown => "the agent's own login",
         })
     }
 }

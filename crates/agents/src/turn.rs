@@ -6,14 +6,21 @@ use std::sync::Arc;
 use kapell_sandbox::Policy;
 use serde_json::Value;
 
+use crate::{Cause, Failure, files, json};
+
 #[derive(Clone, Default)]
 pub struct Turn {
     /// Always text: a leading `/` or an `@path` means nothing.
     pub prompt: String,
+    /// A skill, which goes before the prompt. It is kept apart so that it can be cached.
+    pub skill: String,
     /// The role. Empty gives a short general one.
     pub system: String,
     /// `None` gives read, search and shell, and edit too if the turn `writes`.
     pub tools: Option<Vec<Tool>>,
+    /// Globs for commands, each with whether it is allowed. The last that matches decides, and with
+    /// none a command is allowed. A back end that cannot keep to them gives no shell.
+    pub shell_rules: Vec<(String, bool)>,
     /// Only chooses tools and wording. The policy is what stops a write.
     pub writes: bool,
     /// The JSON Schema of the answer, with an object at its root.
@@ -29,10 +36,12 @@ pub struct Turn {
 
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
-    /// The agent can write here, so kapell reads and writes nothing in it.
+    /// Back ends keep their parts in it. An agent can write only its client's part.
     pub folder: PathBuf,
     /// From the last finished turn. `None` starts afresh.
     pub token: Option<String>,
+    /// What was said so far, in plain text. It stands in where there is no token that can be used.
+    pub record: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +50,10 @@ pub enum Tool {
     Search,
     Edit,
     Shell,
+    /// Fetches any address.
     Web,
+    /// Done by the model's provider, so it needs no network.
+    WebSearch,
 }
 
 /// A function that the agent can call. It runs in kapell, outside the sandbox.
@@ -70,7 +82,8 @@ impl Tool {
             "search" | "grep" | "glob" | "ls" | "list" => Some(Self::Search),
             "edit" | "write" | "multiedit" | "notebookedit" | "patch" => Some(Self::Edit),
             "shell" | "bash" => Some(Self::Shell),
-            "web" | "webfetch" | "websearch" => Some(Self::Web),
+            "web" | "webfetch" => Some(Self::Web),
+            "websearch" | "web_search" => Some(Self::WebSearch),
             _ => None,
         }
     }
@@ -81,11 +94,67 @@ impl Turn {
     pub(crate) fn granted_tools(&self) -> Vec<Tool> {
         let usual = || vec![Tool::Read, Tool::Search, Tool::Edit, Tool::Shell];
         let mut tools = self.tools.clone().unwrap_or_else(usual);
-        // Searching the web happens at the provider, where the sandbox cannot stop it.
         let open = self.policy.network == kapell_sandbox::Network::Open;
         tools.retain(|tool| (self.writes || *tool != Tool::Edit) && (open || *tool != Tool::Web));
         tools.sort();
         tools.dedup();
         tools
+    }
+
+    /// For the shell, whether it is granted whole.
+    pub(crate) fn grants(&self, tool: Tool) -> bool {
+        let is_ruled = tool == Tool::Shell && self.shell_rules.iter().any(|(_, allowed)| !allowed);
+        self.granted_tools().contains(&tool) && !is_ruled
+    }
+
+    /// A folder of this name among the conversation's.
+    pub(crate) fn part(&self, name: &str) -> Result<PathBuf, Failure> {
+        files::make_folder(self.conversation.folder.join(name))
+    }
+
+    /// The prompt. An agent that has not `heard` the conversation so far is told it first.
+    pub(crate) fn task(&self, heard: bool) -> String {
+        match self.conversation.record.as_str() {
+            record if heard || record.is_empty() => self.prompt.clone(),
+            record => format!(
+                "You are going on with a conversation. This is what was said in it, without the \
+                 tool calls:\n\n<conversation>\n{record}</conversation>\n\n{}",
+                self.prompt
+            ),
+        }
+    }
+
+    pub(crate) fn message(&self, heard: bool) -> String {
+        format!("{}{}", self.skill, self.task(heard))
+    }
+
+    /// For a client that has no way of its own to ask for a typed answer.
+    pub(crate) fn typed_message(&self, heard: bool) -> String {
+        let wanted = self.schema.as_ref().map(|schema| {
+            format!(
+                "\n\nYour last message is read by a program. Make it one JSON object that fits \
+                 this JSON Schema, and nothing else:\n{schema}"
+            )
+        });
+        self.message(heard) + &wanted.unwrap_or_default()
+    }
+
+    /// Judges a finished turn by its last message, which may hold the typed answer as text.
+    pub(crate) fn answer(
+        &self,
+        text: String,
+        structured: Option<Value>,
+        token: String,
+    ) -> Result<Answer, Failure> {
+        let structured =
+            structured.or_else(|| self.schema.as_ref().and_then(|_| json::last_object(&text)));
+        let (cause, message) = match structured {
+            None if self.schema.is_some() => {
+                (Cause::NoStructuredAnswer, "the agent ended without the typed answer")
+            }
+            None if text.trim().is_empty() => (Cause::Empty, "the agent's answer was empty"),
+            structured => return Ok(Answer { text, structured, token }),
+        };
+        Err(Failure { token: Some(token), ..Failure::new(cause, message) })
     }
 }

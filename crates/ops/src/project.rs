@@ -29,7 +29,7 @@ impl Project {
 
     pub fn with_library(env: &Env, library: Library) -> Result<Self, Error> {
         let layout = layout(env)?;
-        let Settings { options, sandbox, programs, allow, read, copy, setup, warnings } =
+        let Settings { options, sandbox, agents, allow, read, copy, setup, warnings } =
             Settings::read(env, &layout.root)?;
         let folders = Folders {
             dir: env.dir.clone(),
@@ -48,7 +48,7 @@ impl Project {
             host: Host { vars: env.vars.clone(), user_home: env.user_home.clone() },
             library,
             sandbox,
-            programs,
+            agents,
             allow,
             read,
             copy,

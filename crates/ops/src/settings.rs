@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use kapell_engine::parse_duration;
+use kapell_agents::{Choices, NAMES, Price, Tuning};
+use kapell_engine::{parse_duration, unknown};
 use kapell_runtime::options::Options;
 use kapell_sandbox::Confinement;
 use serde::Deserialize;
@@ -25,7 +26,10 @@ struct File {
     sandbox: Option<String>,
     allow: Vec<String>,
     read: Vec<PathBuf>,
-    backends: BTreeMap<String, BackendFile>,
+    backends: BTreeMap<String, Tuning>,
+    prices: BTreeMap<String, Price>,
+    silence: Option<toml::Value>,
+    mcp: Vec<String>,
     workers: Option<Workers>,
 }
 
@@ -37,17 +41,11 @@ pub struct Workers {
     pub store: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct BackendFile {
-    program: PathBuf,
-}
-
 #[derive(Default)]
 pub struct Settings {
     pub options: Options,
     pub sandbox: Option<Confinement>,
-    pub programs: BTreeMap<String, PathBuf>,
+    pub agents: Choices,
     pub allow: Vec<String>,
     pub read: Vec<PathBuf>,
     pub copy: Vec<String>,
@@ -74,6 +72,8 @@ impl Settings {
             ("allow", !std::mem::take(&mut file.allow).is_empty()),
             ("read", !std::mem::take(&mut file.read).is_empty()),
             ("backends", !std::mem::take(&mut file.backends).is_empty()),
+            ("prices", !std::mem::take(&mut file.prices).is_empty()),
+            ("mcp", !std::mem::take(&mut file.mcp).is_empty()),
         ];
         for (key, _) in widening.iter().filter(|(_, is_set)| *is_set) {
             settings.warnings.push(format!(
@@ -84,6 +84,12 @@ impl Settings {
         }
         settings.add(file, &projects.display().to_string())?;
         settings.add(from_environment(env)?, "the environment")?;
+        for name in NAMES {
+            if let Some(program) = env.var(&format!("{}_BIN", name.to_uppercase())) {
+                settings.agents.backends.entry(name.to_string()).or_default().program =
+                    Some(program.into());
+            }
+        }
         for path in &mut settings.read {
             if let Ok(rest) = path.strip_prefix("~") {
                 *path = env.user_home.join(rest);
@@ -129,8 +135,12 @@ impl Settings {
             }
             chosen => self.sandbox = chosen.or(self.sandbox),
         }
-        self.programs
-            .extend(file.backends.into_iter().map(|(name, backend)| (name, backend.program)));
+        let silence = file.silence.map(|silence| parse_duration(&text(silence)));
+        self.agents.silence = silence.transpose().map_err(wrong)?.or(self.agents.silence);
+        check_agents(&file.backends, &file.prices).map_err(wrong)?;
+        self.agents.backends.extend(file.backends);
+        self.agents.prices.extend(file.prices);
+        self.agents.mcp.extend(file.mcp);
         self.allow.extend(file.allow);
         self.read.extend(file.read);
         self.copy.extend(file.copy);
@@ -141,6 +151,24 @@ impl Settings {
 
 pub fn workers(env: &Env) -> Result<Workers, Error> {
     Ok(read(&env.config.join("config.toml"))?.workers.unwrap_or_default())
+}
+
+fn check_agents(
+    backends: &BTreeMap<String, Tuning>,
+    prices: &BTreeMap<String, Price>,
+) -> Result<(), String> {
+    for (name, tuning) in backends {
+        if !NAMES.contains(&name.as_str()) {
+            return Err(unknown("back end", name, NAMES));
+        }
+        if let Some(key) = tuning.stray_key(name) {
+            return Err(format!("the back end `{name}` takes no `{key}`"));
+        }
+    }
+    match prices.iter().find(|(_, price)| !price.is_sound()) {
+        Some((model, _)) => Err(format!("each price of `{model}` must be a number from 0 up")),
+        None => Ok(()),
+    }
 }
 
 fn read(path: &Path) -> Result<File, Error> {
@@ -160,10 +188,6 @@ fn from_environment(env: &Env) -> Result<File, Error> {
         .map(|jobs| jobs.parse())
         .transpose()
         .map_err(|_| Error::usage("KAPELL_JOBS must be a whole number"))?;
-    let programs = kapell_agents::NAMES.iter().filter_map(|name| {
-        let program = var(&format!("{}_BIN", name.to_uppercase()))?.into();
-        Some((name.to_string(), BackendFile { program }))
-    });
     Ok(File {
         backend: var("KAPELL_BACKEND"),
         model: var("KAPELL_MODEL"),
@@ -171,7 +195,7 @@ fn from_environment(env: &Env) -> Result<File, Error> {
         budget: var("KAPELL_BUDGET").map(Into::into),
         timeout: var("KAPELL_TIMEOUT").map(Into::into),
         sandbox: var("KAPELL_SANDBOX"),
-        backends: programs.collect(),
+        silence: var("KAPELL_SILENCE").map(Into::into),
         ..File::default()
     })
 }

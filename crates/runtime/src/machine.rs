@@ -1,10 +1,9 @@
 //! What the runtime is told about the machine and the user. It looks none of it up itself.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kapell_agents::{Backend, Cause, NAMES, Settings};
+use kapell_agents::{Backend, Cause, Choices, NAMES, Settings};
 use kapell_engine::unknown;
 use kapell_sandbox::{Confinement, Host, Network};
 
@@ -22,8 +21,7 @@ pub struct Machine {
     pub library: Library,
     /// The sandbox to use, if not the best one there is.
     pub sandbox: Option<Confinement>,
-    /// The programs of back ends that are not found on PATH, by name.
-    pub programs: BTreeMap<String, PathBuf>,
+    pub agents: Choices,
     /// Addresses that every step may reach.
     pub allow: Vec<String>,
     /// More files and folders that every step may read.
@@ -39,21 +37,27 @@ pub struct Machine {
 }
 
 impl Machine {
+    pub fn agent_settings(&self) -> Settings {
+        let (host, choices) = (self.host.clone(), self.agents.clone());
+        Settings { host, shared: self.home.join("backends"), choices }
+    }
+
     pub fn backend(&self, name: &str) -> Result<Box<dyn Backend>, String> {
-        let settings = Settings {
-            program: self.programs.get(name).cloned(),
-            ..Settings::new(self.host.clone())
-        };
-        kapell_agents::find(name, &settings).ok_or_else(|| unknown("back end", name, NAMES))
+        let found = kapell_agents::find(name, &self.agent_settings());
+        found.ok_or_else(|| unknown("back end", name, NAMES))
     }
 
     /// The first back end that is ready, or else the first that is installed.
     pub fn installed_backend(&self) -> Option<&'static str> {
-        let states = NAMES.iter().filter_map(|name| match self.backend(name).ok()?.verify() {
-            Err(failure) if matches!(failure.cause, Cause::NotInstalled) => None,
-            state => Some((*name, state.is_err())),
-        });
-        states.min_by_key(|(_, is_unready)| *is_unready).map(|(name, _)| name)
+        let mut installed = None;
+        for name in NAMES {
+            match self.backend(name).ok()?.verify() {
+                Ok(_) => return Some(name),
+                Err(failure) if failure.cause == Cause::NotInstalled => {}
+                Err(_) => installed = installed.or(Some(*name)),
+            }
+        }
+        installed
     }
 
     pub fn tree_settings(&self, options: &Options) -> trees::Settings {

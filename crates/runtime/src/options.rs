@@ -55,15 +55,20 @@ pub enum Budget {
 }
 
 impl Budget {
-    /// Why no more may be spent, if that is so.
-    pub fn spent(self, usage: &Usage) -> Option<String> {
-        let over = match (self, usage.cost_usd) {
+    /// Why no further request may be made, if that is so. `unpriced` is its model, if that has no price.
+    pub fn refusal(self, usage: &Usage, unpriced: Option<&str>) -> Option<String> {
+        const CANNOT: &str = "so a budget in dollars cannot be kept; resume with one in tokens, such as `--budget 2M`";
+        let over = match (self, unpriced) {
             (Self::Tokens(most), _) => usage.tokens() >= most,
-            (Self::Dollars(most), Some(cost)) => cost >= most,
-            (Self::Dollars(_), None) if usage.tokens() == 0 => false,
-            (Self::Dollars(_), None) => {
-                return Some("the cost so far is unknown, so a budget in dollars cannot be kept; resume with one in tokens, such as `--budget 2M`".to_owned());
+            (Self::Dollars(_), _) if usage.unpriced_tokens > 0 => {
+                return Some(format!("the cost so far is unknown, {CANNOT}"));
             }
+            (Self::Dollars(_), Some(model)) => {
+                return Some(format!(
+                    "the price of `{model}` is unknown, {CANNOT}, or give it under [prices] in config.toml"
+                ));
+            }
+            (Self::Dollars(most), None) => usage.cost_usd.unwrap_or(0.0) >= most,
         };
         over.then(|| format!("the budget of {self} is spent; resume with a larger --budget"))
     }

@@ -1,20 +1,19 @@
 //! The command line and environment of one turn.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use kapell_sandbox::{Launch, installation};
+use kapell_sandbox::Launch;
+use serde_json::{Value, json};
 
-use super::control::SERVER;
-use super::login::Login;
 use super::profile::Profile;
-use crate::{Cause, Failure, Tool, Turn, instructions};
+use crate::json::list;
+use crate::mcp::SERVER;
+use crate::{Failure, Tool, Turn, client, instructions};
 
 #[rustfmt::skip]
 const FLAGS: &[&str] = &[
     "-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose",
-    // The only place where each request's output tokens are told as they are spent.
+    // The only place where a reply is said to have hit the output limit.
     "--include-partial-messages",
     // No hook, plugin, MCP server, `env` or `apiKeyHelper` from any settings file.
     "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands",
@@ -33,7 +32,7 @@ const VARIABLES: &[(&str, &str)] = &[
     ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
     // A retry without streaming is silent until it is whole, like a stall.
     ("CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK", "1"),
-    // Rides out a blip without losing the turn's work. The default of ten takes three minutes.
+    // For a reply that breaks off. The gateway retries all else, and ends the turn when it must.
     ("CLAUDE_CODE_MAX_RETRIES", "3"),
     ("DISABLE_AUTOUPDATER", "1"),
     // Every tool is offered outright, which gateways to other providers also understand.
@@ -44,39 +43,50 @@ pub fn launch(
     program: &Path,
     turn: &Turn,
     profile: &Profile,
-    login: &Login,
+    model: Option<String>,
 ) -> Result<Launch, Failure> {
-    let folder = &turn.conversation.folder;
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| {
-        Failure::new(Cause::Setup, format!("cannot make {}: {error}", folder.display()))
-    })?;
-    let mut policy = turn.policy.clone();
-    policy.read.extend(installation(program));
-    policy.write.push(folder.clone());
-
+    let folder = turn.part("claude")?;
     let tools: Vec<&str> = turn.granted_tools().into_iter().flat_map(names).copied().collect();
-    let tools = tools.join(",");
+    let whole = tools.iter().filter(|name| **name != "Bash" || turn.shell_rules.is_empty());
+    let (whole, tools) = (whole.copied().collect::<Vec<_>>().join(","), tools.join(","));
     // Values are joined to their flags, so that none can be taken for a flag itself.
     let mut args: Vec<String> = FLAGS.iter().map(|flag| (*flag).to_owned()).collect();
     args.extend([
-        format!("--settings={}", profile.carried_settings()),
+        format!("--settings={}", with_shell_rules(profile.carried_settings(), turn)),
         format!("--add-dir={}", turn.cwd.display()),
         format!("--tools={tools}"),
         // Each tool is allowed whole: the sandbox holds the limits.
-        format!("--allowedTools=mcp__{SERVER},{tools}"),
+        format!("--allowedTools=mcp__{SERVER},{whole}"),
     ]);
-    args.extend(turn.model.iter().map(|model| format!("--model={model}")));
+    args.extend(model.map(|model| format!("--model={model}")));
     if let Some(token) = &turn.conversation.token {
         args.extend([format!("--resume={token}"), "--fork-session".into()]);
     }
 
-    let folder = folder.display().to_string();
-    let own = VARIABLES.iter().copied().chain(login.placeholders());
-    let own = own.chain([("CLAUDE_CONFIG_DIR", folder.as_str())]);
-    let mut env: Vec<_> = profile.carried_variables().chain(turn.env.iter().cloned()).collect();
-    env.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    let (program, cwd) = (program.display().to_string(), turn.cwd.clone());
-    Ok(Launch { program, args, cwd, env, policy, ..Launch::default() })
+    let mut launch = Launch { args, ..client::launch(program, turn, &folder) };
+    launch.env.extend(profile.carried_variables());
+    launch.env.extend(client::strings(VARIABLES.iter().copied()));
+    launch.env.push(("CLAUDE_CONFIG_DIR".into(), folder.display().to_string()));
+    Ok(launch)
+}
+
+/// A denial always wins in Claude Code, so this is never wider than the rules, and may be narrower.
+fn with_shell_rules(mut settings: Value, turn: &Turn) -> Value {
+    if turn.shell_rules.is_empty() {
+        return settings;
+    }
+    let last_for_all = turn.shell_rules.iter().rposition(|(glob, _)| glob == "*");
+    let rules = &turn.shell_rules[last_for_all.map_or(0, |at| at + 1)..];
+    let named = |wanted: bool| {
+        let matching = rules.iter().filter(move |(_, allowed)| *allowed == wanted);
+        matching.map(|(glob, _)| json!(format!("Bash({glob})")))
+    };
+    let usual = last_for_all.is_none_or(|at| turn.shell_rules[at].1).then(|| json!("Bash"));
+    let denied =
+        list(&settings["permissions"]["deny"]).cloned().chain(named(false)).collect::<Value>();
+    let allowed = usual.into_iter().chain(named(true)).collect::<Value>();
+    settings["permissions"] = json!({ "allow": allowed, "deny": denied });
+    settings
 }
 
 fn names(tool: Tool) -> &'static [&'static str] {
@@ -85,7 +95,8 @@ fn names(tool: Tool) -> &'static [&'static str] {
         Tool::Search => &["Grep", "Glob"],
         Tool::Edit => &["Edit", "Write"],
         Tool::Shell => &["Bash"],
-        Tool::Web => &["WebFetch", "WebSearch"],
+        Tool::Web => &["WebFetch"],
+        Tool::WebSearch => &["WebSearch"],
     }
 }
 

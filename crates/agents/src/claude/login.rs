@@ -1,20 +1,19 @@
 //! Finds the credential that Claude Code itself would use. kapell only ever reads it: a refresh
 //! token works once, so renewal is left to the user's own client, which holds the locks for that.
 
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
 
-use jiff::Timestamp;
-use kapell_sandbox::{Cancel, Launch, Launcher};
-use serde_json::Value;
+use kapell_sandbox::Launch;
 
-use super::profile::{Profile, read_json};
-use crate::gateway::{Credentials, is_header};
-use crate::{Billing, Cause, Failure};
-
-const PLACEHOLDER: &str = "kapell-adds-the-credential";
+use super::profile::{Profile, state_file};
+use super::{Access, NAME};
+use crate::client::strings;
+use crate::files::read_json;
+use crate::json::word;
+use crate::renewal::{is_expiring, renewed, users_command};
+use crate::service::{Headers, PLACEHOLDER, Service, Signer, bearer, sendable};
+use crate::{Billing, Cause, Failure, Stage};
 
 #[derive(Clone)]
 pub enum Login {
@@ -34,10 +33,10 @@ pub enum Login {
 
 impl Login {
     pub fn find(profile: &Profile) -> Result<Self, Failure> {
-        let var = |name| profile.host.var(name).map(|value| value.trim().to_owned());
+        let var = |name| profile.own.var(name).map(str::to_owned);
         let named = (var("ANTHROPIC_AUTH_TOKEN").map(Self::Bearer))
             .or(var("ANTHROPIC_API_KEY").map(Self::Key))
-            .or(text(&profile.settings["apiKeyHelper"]).map(Self::Helper))
+            .or(word(&profile.settings["apiKeyHelper"]).map(Self::Helper))
             .or(var("CLAUDE_CODE_OAUTH_TOKEN").map(|token| Self::Subscription {
                 token,
                 plan: None,
@@ -46,31 +45,31 @@ impl Login {
         named.map_or_else(|| Self::stored(profile), Ok)?.sendable()
     }
 
+    pub fn access(program: &Path, profile: &Profile, stage: &Stage) -> Result<Access, Failure> {
+        let login = Self::current(program, profile)?.resolve(profile, stage)?;
+        let (env, remedy) = (strings(login.placeholders()), login.remedy());
+        let (program, owned) = (program.to_owned(), profile.clone());
+        let signer: Signer = Box::new(move |_| {
+            let headers = match login {
+                Self::Subscription { .. } => Self::current(&program, &owned)?.headers(),
+                _ => login.headers(),
+            };
+            Ok(owned.with_custom_headers(headers))
+        });
+        let service = Service::new(NAME, &profile.own, profile.address()?, remedy, signer)?;
+        Ok(Access { variable: "ANTHROPIC_BASE_URL", service, env })
+    }
+
     /// As `find`, but has the client renew an expired login first.
-    pub fn current(program: &Path, profile: &Profile) -> Result<Self, Failure> {
-        static RENEWAL: Mutex<()> = Mutex::new(());
-        let _one_at_a_time = RENEWAL.lock();
+    fn current(program: &Path, profile: &Profile) -> Result<Self, Failure> {
         let usable = || {
             let login = Self::find(profile)?;
-            Ok::<_, Failure>(
-                (!matches!(login, Self::Subscription { expired: true, .. })).then_some(login),
-            )
+            Ok((!matches!(login, Self::Subscription { expired: true, .. })).then_some(login))
         };
-        if let Some(login) = usable()? {
-            return Ok(login);
-        }
-        // Not under a keeper, and beyond Ctrl-C: to kill it between getting the new token and
-        // saving it would log the user out. It reads no project and ends by itself.
-        let mut client = Command::new(program);
-        client.args(["auth", "status"]).current_dir("/").process_group(0);
-        client
-            .env_clear()
-            .envs(&profile.host.vars)
-            .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-        let _ = client.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
-        let advice =
-            "the Claude login has expired and could not be renewed: run `claude auth login`";
-        usable()?.ok_or_else(|| Failure::new(Cause::Login, advice))
+        let mut client = users_command(program, &profile.own.host);
+        client.args(["auth", "status"]).env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        let lock = profile.own.shared.join("claude.lock");
+        renewed(&lock, client, usable, "run `claude auth login`")
     }
 
     fn stored(profile: &Profile) -> Result<Self, Failure> {
@@ -79,37 +78,30 @@ impl Login {
             None => read_json(&profile.folder.join(".credentials.json"))?,
         };
         let account = &store["claudeAiOauth"];
-        if let Some(token) = text(&account["accessToken"]) {
-            let in_a_minute = Timestamp::now().as_millisecond() + 60_000;
-            let expired = account["expiresAt"].as_i64().is_some_and(|at| at < in_a_minute);
-            let plan = text(&account["subscriptionType"]);
+        if let Some(token) = word(&account["accessToken"]) {
+            let expired = is_expiring(account["expiresAt"].as_i64().map(|ms| ms / 1000));
+            let plan = word(&account["subscriptionType"]);
             return Ok(Self::Subscription { token, plan, expired });
         }
         // Logging in with a Console account saves a key instead.
-        let moved = profile.host.var("CLAUDE_CONFIG_DIR").is_some();
-        let state =
-            if moved { &profile.folder } else { &profile.host.user_home }.join(".claude.json");
-        let key = keychain("Claude Code", profile).or(text(&read_json(&state)?["primaryApiKey"]));
+        let state = state_file(&profile.own.host);
+        let key = keychain("Claude Code", profile).or(word(&read_json(&state)?["primaryApiKey"]));
         let advice =
             "Claude Code is not logged in: run `claude auth login`, or set ANTHROPIC_API_KEY";
         key.map(Self::Key).ok_or_else(|| Failure::new(Cause::Login, advice))
     }
 
     /// Runs the helper, if that is the login. It is the user's own command, so it runs unconfined.
-    pub fn resolve(
-        self,
-        profile: &Profile,
-        launcher: &Launcher,
-        cancel: &Cancel,
-    ) -> Result<Self, Failure> {
+    fn resolve(self, profile: &Profile, stage: &Stage) -> Result<Self, Failure> {
         let Self::Helper(script) = self else { return Ok(self) };
         let (program, args) = ("/bin/sh".into(), vec!["-c".into(), script]);
-        let (cwd, env) = (profile.folder.clone(), profile.host.vars.clone().into_iter().collect());
+        let (cwd, env) =
+            (profile.folder.clone(), profile.own.host.vars.clone().into_iter().collect());
         let launch = Launch { program, args, cwd, env, host: true, ..Launch::default() };
-        let output = launcher.output(&launch, b"", 1 << 20, cancel)?;
+        let output = stage.launcher.output(&launch, b"", 1 << 20, stage.cancel)?;
         let key = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         match output.exit.code {
-            _ if output.exit.cancelled => Err(Failure::new(Cause::Cancelled, "cancelled")),
+            _ if output.exit.cancelled => Err(Failure::cancelled()),
             0 if !key.is_empty() => Self::HelperKey(key).sendable(),
             code => {
                 let message =
@@ -119,14 +111,8 @@ impl Login {
         }
     }
 
-    /// A key that was pasted with a stray character would otherwise look like a network fault.
     fn sendable(self) -> Result<Self, Failure> {
-        if self.headers().iter().all(is_header) {
-            return Ok(self);
-        }
-        let message =
-            format!("the credential holds a character that cannot be sent: {}", self.remedy());
-        Err(Failure::new(Cause::Login, message))
+        sendable(&self.headers(), self.remedy()).map(|()| self)
     }
 
     pub fn billing(&self) -> Billing {
@@ -138,7 +124,7 @@ impl Login {
     }
 
     /// What to do when the service turns it down.
-    pub fn remedy(&self) -> &'static str {
+    fn remedy(&self) -> &'static str {
         match self {
             Self::Bearer(_) => "check ANTHROPIC_AUTH_TOKEN",
             Self::Key(_) => "check ANTHROPIC_API_KEY, or run `claude auth login`",
@@ -149,8 +135,7 @@ impl Login {
         }
     }
 
-    /// Makes the client behave as it does with this kind of login.
-    pub fn placeholders(&self) -> Vec<(&'static str, &str)> {
+    fn placeholders(&self) -> Vec<(&'static str, &str)> {
         match self {
             Self::Bearer(_) => vec![("ANTHROPIC_AUTH_TOKEN", PLACEHOLDER)],
             Self::Key(_) | Self::Helper(_) | Self::HelperKey(_) => {
@@ -163,23 +148,8 @@ impl Login {
         }
     }
 
-    pub fn credentials(self, program: PathBuf, profile: &Profile) -> Credentials {
-        let profile = profile.clone();
-        Box::new(move || {
-            let renewed = matches!(self, Self::Subscription { .. })
-                .then(|| Self::current(&program, &profile));
-            let mut headers = renewed.and_then(Result::ok).as_ref().unwrap_or(&self).headers();
-            for (name, value) in profile.custom_headers() {
-                headers.retain(|(known, _)| *known != name);
-                headers.push((name, value));
-            }
-            headers
-        })
-    }
-
-    fn headers(&self) -> Vec<(String, String)> {
+    fn headers(&self) -> Headers {
         let key = |key: &str| ("x-api-key".to_owned(), key.to_owned());
-        let bearer = |token: &str| ("authorization".to_owned(), format!("Bearer {token}"));
         match self {
             Self::Bearer(token) | Self::Subscription { token, .. } => vec![bearer(token)],
             Self::Key(value) => vec![key(value)],
@@ -189,13 +159,9 @@ impl Login {
     }
 }
 
-fn text(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
-}
-
 /// On macOS the login is in the keychain. A moved settings folder has an entry by another name.
 fn keychain(service: &str, profile: &Profile) -> Option<String> {
-    if !cfg!(target_os = "macos") || profile.host.var("CLAUDE_CONFIG_DIR").is_some() {
+    if !cfg!(target_os = "macos") || profile.own.host.var("CLAUDE_CONFIG_DIR").is_some() {
         return None;
     }
     let mut security = Command::new("/usr/bin/security");

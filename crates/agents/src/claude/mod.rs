@@ -1,88 +1,97 @@
 //! Claude Code, driven over its stream-json protocol. `docs/back-ends.md` lists the flags that this
 //! relies on, each with its test.
 
+mod cloud;
 mod command;
 mod control;
 mod login;
-mod offline;
 mod profile;
-mod session;
+mod sigv4;
 mod stream;
 mod verdict;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
 
-use kapell_sandbox::{Cancel, Launcher, Network};
-
-use crate::gateway::{ModelGateway, Upstream};
-use crate::{Account, Answer, Backend, Cause, Event, Failure, Settings, Turn};
+use crate::client::{self, Client};
+use crate::gateway::Gateway;
+use crate::service::{Line, Service};
+use crate::{Account, Answer, Backend, Billing, Failure, Settings, Stage, Turn};
+use cloud::Cloud;
 use login::Login;
 use profile::Profile;
+use stream::Stream;
 
-pub struct Claude {
-    settings: Settings,
-    /// Shared by turns, so that they share connections.
-    upstream: OnceLock<Result<Upstream, Failure>>,
+pub use profile::{custom_headers, state_file};
+
+const NAME: &str = "claude";
+
+pub struct Claude(pub Settings);
+
+/// How a turn gets to its model.
+struct Access {
+    /// The variable that gives the client the gateway's address.
+    variable: &'static str,
+    service: Service,
+    /// These make the client behave as it does with this kind of login.
+    env: Vec<(String, String)>,
 }
 
 impl Claude {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, upstream: OnceLock::new() }
-    }
-
     fn program(&self) -> Result<PathBuf, Failure> {
-        let Settings { host, program, .. } = &self.settings;
-        let name = program.clone().unwrap_or_else(|| "claude".into());
-        let found = match name.parent() == Some("".as_ref()) {
-            true => host.which(&name.to_string_lossy()),
-            false => name.canonicalize().ok(),
-        };
-        found.ok_or_else(|| {
-            let remedy = "install Claude Code (npm install -g @anthropic-ai/claude-code)";
-            Failure::new(Cause::NotInstalled, format!("{} was not found: {remedy}", name.display()))
-        })
+        self.0.program(NAME, "install Claude Code (npm install -g @anthropic-ai/claude-code)")
     }
 }
 
 impl Backend for Claude {
     fn name(&self) -> &'static str {
-        "claude"
+        NAME
     }
 
     fn verify(&self) -> Result<Account, Failure> {
         self.program()?;
-        let profile = Profile::read(&self.settings.host)?;
-        profile.address()?;
-        Ok(Account { billing: Login::find(&profile)?.billing(), model: profile.model() })
+        let profile = Profile::read(&self.0)?;
+        let billing = match Cloud::chosen(&profile) {
+            Some(cloud) => cloud.access(&profile).map(|_| Billing::Cloud(cloud.name()))?,
+            None => profile.address().and_then(|_| Login::find(&profile))?.billing(),
+        };
+        Ok(Account { billing, model: self.0.model(NAME, None).or(profile.model()) })
     }
 
-    fn turn(
-        &self,
-        turn: &Turn,
-        launcher: &Launcher,
-        cancel: &Cancel,
-        report: &mut dyn FnMut(Event),
-    ) -> Result<Answer, Failure> {
-        let program = self.program()?;
-        let profile = Profile::read(&self.settings.host)?;
-        let login = Login::current(&program, &profile)?.resolve(&profile, launcher, cancel)?;
-        let silence = self.settings.silence;
-        let upstream = || Upstream::new(profile.address()?, &profile.host, silence);
-        let mut launch = command::launch(&program, turn, &profile, &login)?;
-        let gateway = Arc::new(ModelGateway {
-            upstream: self.upstream.get_or_init(upstream).clone()?,
-            variable: "ANTHROPIC_BASE_URL",
-            paths: &["/v1/messages", "/v1/messages/count_tokens"],
-            permits: if turn.policy.network == Network::Open { |_| true } else { offline::permits },
-            credentials: login.clone().credentials(program, &profile),
-            seen: Mutex::default(),
-        });
-        launch.gateway = Some(gateway.clone());
-        let opening = control::opening(turn, command::system_prompt(turn, &profile));
-        let session = session::Session { turn, gateway: &gateway, silence };
-        let ending = session.run(launcher, &launch, opening, cancel, report)?;
-        let seen = gateway.seen().clone();
-        verdict::judge(ending, turn, &seen, login.remedy())
+    fn turn(&self, turn: &Turn, stage: &Stage) -> Result<Answer, Failure> {
+        let (program, profile) = (self.program()?, Profile::read(&self.0)?);
+        let Access { variable, service, env } = match Cloud::chosen(&profile) {
+            Some(cloud) => cloud.access(&profile)?,
+            None => Login::access(&program, &profile, stage)?,
+        };
+        let model = self.0.model(NAME, turn.model.as_deref());
+        let mut launch = command::launch(&program, turn, &profile, model)?;
+        launch.env.extend(env);
+        let line = Line::new(stage, &self.0);
+        let gateway = Gateway::new(&line, turn, vec![(variable, service)]);
+        let system = command::system_prompt(turn, &profile);
+        client::converse(stage.launcher, launch, (&line, &gateway), &self.0, |client| {
+            control::opening(turn, system).into_iter().for_each(|it| client.send(it));
+            listen(client, turn, &line)
+        })?
+    }
+}
+
+/// The outer error is the client's own. After the inner one, it still saves the conversation.
+fn listen(
+    client: &mut Client,
+    turn: &Turn,
+    line: &Line,
+) -> Result<Result<Answer, Failure>, Failure> {
+    let mut stream = Stream::default();
+    loop {
+        let said = client.next(stream.is_busy())?;
+        if said["type"] == "control_request" {
+            client.send(control::answer(&said, &turn.host_tools));
+        } else if said["type"] == "result" {
+            verdict::settle(&said, line);
+            return Ok(verdict::judge(&said, &stream, turn));
+        } else {
+            stream.take(&said, line);
+        }
     }
 }

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod agent_step;
+mod backends;
 #[path = "../guards/binary.rs"]
 mod binary;
 #[path = "../guards/cell.rs"]

@@ -1,15 +1,33 @@
 //! Puts the real clients in a scratch place.
 
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use kapell_testkit::{Model, Scratch};
 
 pub const KEY: &str = "sk-ant-dummy-key-of-the-user";
 
-pub fn claude() -> PathBuf {
-    let path = std::env::var_os("KAPELL_TEST_CLAUDE")
-        .expect("KAPELL_TEST_CLAUDE names the client: run these tests with `cargo xtask e2e`");
+pub fn client(name: &str) -> PathBuf {
+    let path = std::env::var_os(format!("KAPELL_TEST_{}", name.to_uppercase()))
+        .expect("a variable names each client: run these tests with `cargo xtask e2e`");
     PathBuf::from(path).canonicalize().expect("the client is installed")
+}
+
+pub fn claude() -> PathBuf {
+    client("claude")
+}
+
+/// Puts a client on the scratch PATH as `command`, with the Node.js that some start through.
+pub fn install(scratch: &Scratch, name: &str, command: &str) {
+    // The first command makes the folder.
+    scratch.command(&[]);
+    let bin = scratch.top.join("bin");
+    symlink(client(name), bin.join(command)).expect("a link");
+    if command != "claude" && !bin.join("node").exists() {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let node = std::env::split_paths(&path).map(|it| it.join("node")).find(|it| it.is_file());
+        symlink(node.expect("Node.js is installed"), bin.join("node")).expect("a link");
+    }
 }
 
 /// A place where Claude Code is installed and has a key for `model`.
@@ -21,9 +39,7 @@ pub fn with_claude(model: &Model) -> Scratch {
 
 pub fn logged_out(model: &Model) -> Scratch {
     let mut scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
-    // The first command makes the folder that is on the scratch PATH.
-    scratch.command(&[]);
-    std::os::unix::fs::symlink(claude(), scratch.top.join("bin/claude")).expect("a link");
+    install(&scratch, "claude", "claude");
     scratch.set_var("ANTHROPIC_BASE_URL", model.url());
     scratch
 }

@@ -11,6 +11,7 @@ mod logs;
 mod resume;
 mod show;
 mod start;
+mod wait;
 
 pub(crate) use answer::refuse_steps;
 pub use answer::{Delivery, Reply, answer, cancel, question};
@@ -36,3 +37,4 @@ pub use logs::{LogLine, logs};
 pub use resume::{Resumed, preview, resume};
 pub use show::{ReviewText, Shown, conclusion, review_texts, show, step_value};
 pub use start::{Prepared, Start, has_backend, prepare};
+pub use wait::{reset_time, resumable, wait};

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use kapell_agents::{Answer, Backend, Cause, Conversation, HostTool, Next, Tool, Turn};
+use kapell_agents::{Conversation, HostTool, Turn, mcp};
 use kapell_engine::evaluate::Given;
 use kapell_engine::program::{Agent, Pick};
-use kapell_engine::{Found, Hash, Resource};
+use kapell_engine::{Found, Resource};
 use serde_json::json;
 
 use super::answer::{asked_for, bullets, review};
@@ -15,19 +14,16 @@ use super::context::StepContext;
 use super::permissions::forbidden_edits;
 use super::sessions::conversation_folder;
 use super::site::Site;
+use super::turns::Talk;
 use super::{Break, Done, Job};
 use crate::book::lock;
 use crate::catalog::Finder;
-use crate::error::at;
 use crate::journal::{Entry, Session};
 use crate::library::ToolCall;
 use crate::role::{Role, split_front_matter};
 use crate::trees::Lease;
 
-/// About 100,000 tokens. A longer message is given as a file, which the agent can read in parts.
-const MOST_PROMPT_BYTES: usize = 400_000;
 const MOST_REPAIRS: usize = 2;
-const MOST_TRIES: u32 = 6;
 
 /// What a writing agent works in, and what it may keep.
 struct Writing<'a> {
@@ -43,12 +39,18 @@ impl<'a> Job<'a> {
             .map(|pick| self.pick(Resource::Skill, pick))
             .transpose()?
             .flatten();
-        let prompt = with_skill(skill.as_ref(), self.text(&agent.prompt)?);
+        let (preface, prompt) = (
+            skill
+                .as_ref()
+                .map(|skill| preface(skill, &self.executor.manifest.layout.root))
+                .unwrap_or_default(),
+            self.text(&agent.prompt)?,
+        );
         if let Some(stub) = self.required_stub()? {
-            self.executor.book.log(Entry::Prompted { step: self.name(), text: prompt });
+            self.executor.book.log(Entry::Prompted { step: self.name(), text: preface + &prompt });
             return Ok(stub.into());
         }
-        if prompt.trim().is_empty() {
+        if preface.is_empty() && prompt.trim().is_empty() {
             return Err(Break::Fail(
                 "the prompt came out empty; skip the step with `if` when there is nothing to say"
                     .to_owned(),
@@ -65,7 +67,7 @@ impl<'a> Job<'a> {
         let repo = session.repo.clone();
 
         let scope = self.scope()?.filter(|_| !role.is_read_only());
-        self.admit(agent, &role, scope.is_some(), &prompt)?;
+        self.admit(agent, &role, scope.is_some(), &format!("{preface}{prompt}"))?;
         let writing = scope
             .map(|globs| self.lease(repo.as_deref(), true).map(|lease| Writing { lease, globs }))
             .transpose()?;
@@ -95,32 +97,38 @@ impl<'a> Job<'a> {
         let context = Arc::new(self.context(repo.clone()));
         let calls = Arc::default();
         let shape = agent.output.as_ref().map(asked_for);
-        let mut turn = Turn {
+        let backend = self.executor.machine.backend(&session.backend).map_err(Break::Fail)?;
+        self.hold_if_waiting()?;
+        self.announce();
+        let mut host_tools = self.host_tools(&role.other_tools, &context, &calls);
+        host_tools.extend(self.users_tools(&role)?);
+        let turn = Turn {
             prompt,
-            host_tools: self.host_tools(&role.other_tools, &context, &calls),
+            skill: preface,
+            host_tools,
+            shell_rules: Vec::new(),
             system: role.system.clone(),
             tools: role.tools.clone(),
             writes: writing.is_some(),
             schema: shape.as_ref().map(|shape| shape.to_schema()),
-            model: session.model.clone().or_else(|| self.executor.options.model.clone()),
+            model: self.model(&session),
             conversation: Conversation {
                 folder: conversation_folder(&self.executor.folder.path, &session.name),
                 token: session.token.clone(),
+                ..Conversation::default()
             },
             cwd: dir,
             policy,
             env,
         };
-        let backend = self.executor.machine.backend(&session.backend).map_err(Break::Fail)?;
-        self.hold_if_waiting()?;
-        self.announce();
-        let mut given =
-            match self.converse(&*backend, &mut turn, shape.as_ref(), &context, writing.as_ref()) {
-                Err(Break::Fail(error)) => Given::failure(self.step.node, error),
-                given => given?,
-            };
+        let mut talk = Talk::new(backend, turn, session.record.as_deref());
+        let mut given = match self.converse(&mut talk, shape.as_ref(), &context, writing.as_ref()) {
+            Err(Break::Fail(error)) => Given::failure(self.step.node, error),
+            given => given?,
+        };
         given.fields.entry("tool_calls").or_insert_with(|| json!(*lock(&calls)));
-        session.token = turn.conversation.token;
+        session.record = named.as_ref().map(|_| talk.save_record()).transpose()?;
+        session.token = talk.turn.conversation.token;
         let mut done = Done { _session: Some(held), ..Done::from(given) };
         done.effects.session = named.map(|_| session);
         if let Some(writing) = &writing
@@ -155,27 +163,68 @@ impl<'a> Job<'a> {
         if agent.tools.is_some() {
             role.limit_to(&self.words(agent.tools.as_ref())?);
         }
-        let speaking = earlier.token.is_some().then_some(earlier.backend);
-        let backend = self
-            .setting(agent.backend.as_ref())?
-            .or(role.backend.clone())
-            .or(speaking.clone())
-            .unwrap_or_else(|| self.executor.backend.clone());
-        if let Some(speaking) = speaking.filter(|speaking| *speaking != backend) {
-            return Err(Break::Fail(format!(
-                "the conversation began on {speaking} and cannot go on with {backend}; give the step another `session`"
-            )));
-        }
+        let named = self.setting(agent.backend.as_ref())?.or(role.backend.clone());
+        let named = named.or(earlier.backend_is_named.then(|| earlier.backend.clone()));
+        let backend_is_named = named.is_some();
+        let backend = named.unwrap_or_else(|| self.executor.backend.clone());
+        // A token means nothing to another back end, which is told the record instead.
+        let token = earlier.token.filter(|_| earlier.backend == backend);
         let model = self.setting(agent.model.as_ref())?.or(role.model.clone()).or(earlier.model);
         let session = Session {
             name: earlier.name,
             backend,
-            token: earlier.token,
+            backend_is_named,
+            token,
+            record: earlier.record,
             repo: self.repo()?.or(earlier.repo),
             role: file,
             model,
         };
         Ok((session, role))
+    }
+
+    /// A model that was named without its back end is used only if this one serves its family.
+    fn model(&self, session: &Session) -> Option<String> {
+        let fitted = |model: &String, is_meant: bool| {
+            let offered = kapell_agents::offered(&session.backend, model);
+            if offered.is_none() && !is_meant {
+                self.notice(format!(
+                    "{} has no model `{model}`, so its own is used",
+                    session.backend
+                ));
+            }
+            if is_meant { Some(model.clone()) } else { offered.map(str::to_owned) }
+        };
+        let of_run = self.executor.options.model.as_ref();
+        let own = session.model.as_ref().and_then(|model| fitted(model, session.backend_is_named));
+        own.or_else(|| fitted(of_run?, session.backend == self.executor.backend))
+    }
+
+    /// The tools of the MCP servers that the user allows. A role with a list gets those on it.
+    fn users_tools(&self, role: &Role) -> Result<Vec<HostTool>, Break> {
+        let machine = &self.executor.machine;
+        let mut tools = Vec::new();
+        for (name, server) in mcp::allowed(&machine.agent_settings()).map_err(Break::machine)? {
+            let prefix = format!("mcp__{name}");
+            let listed =
+                role.other_tools.iter().filter_map(|tool| match tool.strip_prefix(&prefix)? {
+                    "" => Some("*"),
+                    rest => rest.strip_prefix("__"),
+                });
+            let listed: Vec<_> = listed.chain(role.tools.is_none().then_some("*")).collect();
+            let wanted = |tool: &str| listed.contains(&"*") || listed.contains(&tool);
+            let stage = (&self.executor.launcher, &self.leash.cancel);
+            match (!listed.is_empty())
+                .then(|| mcp::connect((&name, &server), &wanted, &machine.host, stage))
+            {
+                Some(Ok(its_tools)) => tools.extend(its_tools),
+                Some(Err(failure)) => {
+                    self.notice(format!("the MCP server `{name}` is left out: {failure}"))
+                }
+                None => {}
+            }
+        }
+        Ok(tools)
     }
 
     fn pick(&self, resource: Resource, pick: &Pick) -> Result<Option<Found>, Break> {
@@ -227,8 +276,7 @@ impl<'a> Job<'a> {
     /// Takes turns until the answer stands. Errors go back twice; doubts and trespasses go back once.
     fn converse(
         &self,
-        backend: &dyn Backend,
-        turn: &mut Turn,
+        talk: &mut Talk,
         shape: Option<&kapell_engine::shape::Shape>,
         context: &StepContext,
         writing: Option<&Writing<'_>>,
@@ -237,11 +285,10 @@ impl<'a> Job<'a> {
         // The answer that was doubted. It stands if the agent then fails to give a sound one.
         let mut doubted = None;
         loop {
-            let answer = match self.take_turn(backend, turn) {
+            let answer = match self.take_turn(talk) {
                 Err(Break::Fail(_)) if let Some(value) = doubted => return Ok(Given::done(value)),
                 answer => answer?,
             };
-            turn.conversation.token = Some(answer.token.clone());
             let (value, review) = review(&answer, shape, &self.executor.machine.library, context)
                 .map_err(|error| {
                 Break::Fail(format!("the answer could not be checked: {error}"))
@@ -274,105 +321,20 @@ impl<'a> Job<'a> {
             }
             let faults = bullets(&faults);
             self.notice(format!("sent back to the agent:\n{faults}"));
-            turn.prompt = format!(
+            talk.turn.prompt = format!(
                 "kapell checked your answer and found:\n{faults}\n\nPut that right, then give your whole answer again."
             );
         }
     }
-
-    /// One turn, tried again while the trouble is the kind that passes.
-    fn take_turn(&self, backend: &dyn Backend, turn: &mut Turn) -> Result<Answer, Break> {
-        self.executor.book.log(Entry::Prompted { step: self.name(), text: turn.prompt.clone() });
-        self.spill(turn)?;
-        let mut log = |detail| self.executor.book.log(Entry::Agent { step: self.name(), detail });
-        for tries in 1.. {
-            self.check_budget()?;
-            let failure =
-                match backend.turn(turn, &self.executor.launcher, &self.leash.cancel, &mut log) {
-                    Ok(answer) => return Ok(answer),
-                    Err(failure) => failure,
-                };
-            let wait = match (&failure.cause, failure.next(), &failure.token) {
-                (Cause::Cancelled, ..) => return Err(Break::Abort),
-                (Cause::NoStructuredAnswer | Cause::Empty, _, Some(token)) => {
-                    return Ok(Answer {
-                        text: String::new(),
-                        structured: None,
-                        token: token.clone(),
-                    });
-                }
-                (_, Next::Fail, _) => return Err(Break::Fail(failure.message)),
-                (_, Next::Pause { until }, _) => {
-                    return Err(Break::Pause { reason: failure.message, until });
-                }
-                (_, Next::Retry { .. }, _) if tries == MOST_TRIES => {
-                    return Err(Break::machine(failure.message));
-                }
-                (_, Next::Retry { after }, _) => {
-                    after.unwrap_or(Duration::from_secs(1 << (tries - 1)))
-                }
-            };
-            self.notice(format!("{}; trying again in {} s", failure.message, wait.as_secs()));
-            if self.leash.cancel.sleep(wait) {
-                break;
-            }
-        }
-        Err(Break::Abort)
-    }
-
-    /// Once one agent waits for a login or a limit, the next would only meet the same.
-    fn hold_if_waiting(&self) -> Result<(), Break> {
-        let pause = self.executor.book.open().history.pauses.first().cloned();
-        pause.map_or_else(
-            || self.check_budget(),
-            |pause| Err(Break::Pause { reason: pause.reason, until: pause.until }),
-        )
-    }
-
-    fn check_budget(&self) -> Result<(), Break> {
-        let spent = self
-            .executor
-            .options
-            .budget
-            .and_then(|budget| budget.spent(&self.executor.book.open().history.usage));
-        spent.map_or(Ok(()), |reason| Err(Break::machine(reason)))
-    }
-
-    /// Puts a message that is too long into a file. Nothing is ever cut.
-    fn spill(&self, turn: &mut Turn) -> Result<(), Break> {
-        if turn.prompt.len() <= MOST_PROMPT_BYTES {
-            return Ok(());
-        }
-        let folder = self
-            .executor
-            .folder
-            .path
-            .join("messages")
-            .join(format!("{:.16}", Hash::of(&turn.prompt)));
-        let file = folder.join("message.md");
-        std::fs::create_dir_all(&folder)
-            .and_then(|()| std::fs::write(&file, &turn.prompt))
-            .map_err(at(&file))?;
-        turn.policy.read.push(folder);
-        turn.prompt = format!(
-            "Your task is too long for one message ({} bytes), so it is in the file {}. Read it in parts, its start and its end first, and do what it asks.",
-            turn.prompt.len(),
-            file.display()
-        );
-        if let Some(tools) = turn.tools.as_mut().filter(|tools| !tools.contains(&Tool::Read)) {
-            tools.push(Tool::Read);
-        }
-        Ok(())
-    }
 }
 
-fn with_skill(skill: Option<&Found>, prompt: String) -> String {
-    match skill {
-        Some(skill) => format!(
-            "Follow this skill for the task below it.\n\n<skill file={:?}>\n{}\n</skill>\n\n{prompt}",
-            skill.path,
-            split_front_matter(&skill.text).1.trim()
-        ),
-        None => prompt,
-    }
+/// What goes before the prompt of a step that has this skill. The checkout is hidden from an agent,
+/// so a file of the workspace is named by its place there.
+fn preface(skill: &Found, workspace: &Path) -> String {
+    let path = Path::new(&*skill.path);
+    format!(
+        "Follow this skill for the task below it.\n\n<skill file={:?}>\n{}\n</skill>\n\n",
+        path.strip_prefix(workspace).unwrap_or(path),
+        split_front_matter(&skill.text).1.trim()
+    )
 }

@@ -11,6 +11,7 @@ mod permissions;
 mod sessions;
 mod site;
 pub mod trial;
+mod turns;
 mod worktree;
 
 use std::sync::atomic::{AtomicBool, Ordering};

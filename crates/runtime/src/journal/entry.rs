@@ -171,7 +171,12 @@ pub struct Change {
 pub struct Session {
     pub name: String,
     pub backend: String,
+    /// A step or role chose it. Otherwise the conversation goes where the run goes.
+    #[serde(default)]
+    pub backend_is_named: bool,
     pub token: Option<String>,
+    /// Names the file that holds what was said, for another back end.
+    pub record: Option<String>,
     pub repo: Option<String>,
     pub role: Option<kapell_engine::Found>,
     pub model: Option<String>,

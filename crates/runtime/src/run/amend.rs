@@ -31,6 +31,12 @@ impl Run {
                     .to_owned(),
             ));
         }
+        let earlier =
+            self.book.open().history.driving.as_ref().and_then(|it| it.default_backend.clone());
+        if resume.options.backend.is_some() && resume.options.backend != earlier {
+            // It was a model of the earlier back end.
+            self.options.model = None;
+        }
         self.options = resume.options.over(std::mem::take(&mut self.options));
         let was_over = self.ending().is_some_and(RunStatus::is_over);
         let state = self.restore()?.state;
@@ -66,6 +72,7 @@ impl Run {
         let driving = Needs::of(&self.program, &self.manifest.inputs, &self.options).survey(
             &self.machine,
             &self.options,
+            earlier.as_deref(),
             false,
         )?;
         self.log_amendments(amendments);

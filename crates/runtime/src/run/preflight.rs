@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kapell_agents::{Cause, Failure, NAMES, mcp, offered};
 use kapell_engine::Program;
 use kapell_engine::evaluate::reachable;
 use kapell_engine::program::{Action, Agent};
@@ -14,6 +15,9 @@ use crate::journal::{BackendInUse, Driving};
 use crate::machine::Machine;
 use crate::options::Options;
 use crate::role::Role;
+
+const NO_BACKEND: &str = "no back end was found: install Claude Code, Codex or opencode, or set \
+    ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL; `kapell doctor` has the commands";
 
 #[derive(Default)]
 pub struct Needs {
@@ -52,19 +56,22 @@ impl Needs {
 
     /// Refuses a run that lacks a sandbox or a back end.
     pub fn verify(&self, machine: &Machine, options: &Options) -> Result<Driving, Error> {
-        self.survey(machine, options, true)
+        self.survey(machine, options, None, true)
     }
 
     /// With `strict` off, a back end that is not ready is left to pause the step that wants it.
+    /// The run stays on its `earlier` back end: a lost login must not move it to other billing.
     pub(super) fn survey(
         &self,
         machine: &Machine,
         options: &Options,
+        earlier: Option<&str>,
         strict: bool,
     ) -> Result<Driving, Error> {
         let chosen = options
             .backend
             .as_deref()
+            .or(earlier)
             .map(|name| machine.backend(name).map(|backend| backend.name()))
             .transpose()
             .map_err(Error::Input)?;
@@ -74,17 +81,28 @@ impl Needs {
                 .reach()
                 .map(|()| Driving { options: options.clone(), ..Driving::default() });
         }
-        let default = (!self.backends.is_empty()).then(|| {
-            chosen.or_else(|| machine.installed_backend()).unwrap_or(kapell_agents::NAMES[0])
-        });
+        let automatic = || machine.installed_backend().filter(|_| !self.backends.is_empty());
+        let default = chosen.or_else(automatic);
+        if default.is_none() && self.backends.contains(&None) && strict {
+            return Err(Failure::new(Cause::NotInstalled, NO_BACKEND).into());
+        }
+        let default = (!self.backends.is_empty()).then(|| default.unwrap_or(NAMES[0]));
+        if strict && default.is_some() {
+            mcp::allowed(&machine.agent_settings())?;
+        }
         let names: BTreeSet<&str> =
             self.backends.iter().filter_map(|name| name.as_deref().or(default)).collect();
+        let of_run = |name| {
+            let model = options.model.as_deref()?;
+            if Some(name) == default { Some(model) } else { offered(name, model) }
+                .map(str::to_owned)
+        };
         let mut backends = Vec::new();
         for name in names {
             match machine.backend(name).map_err(Error::Input)?.verify() {
                 Ok(account) => backends.push(BackendInUse {
                     name: name.to_owned(),
-                    model: options.model.clone().or(account.model),
+                    model: of_run(name).or(account.model),
                     billing: account.billing.to_string(),
                 }),
                 Err(failure) if strict => return Err(failure.into()),

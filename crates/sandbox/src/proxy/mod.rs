@@ -27,8 +27,8 @@ const MOST_DENIALS: usize = 20;
 
 /// A service of kapell's own that a step can call, such as the one that adds the model's key.
 pub trait Gateway: Send + Sync {
-    /// The variable that gives the step the service's address.
-    fn variable(&self) -> &str;
+    /// Learns its own address, and gives the variables that tell the step.
+    fn variables(&self, address: String) -> Vec<(String, String)>;
 
     /// Answers one request with a whole HTTP response. `head.target` is a path.
     fn serve(&self, head: &Head, body: &mut dyn Read, reply: &mut dyn Write) -> io::Result<()>;
@@ -107,9 +107,8 @@ impl Proxy {
     pub fn variables(&self, confined: bool) -> Vec<(String, String)> {
         let State { rules, address, secret, .. } = &*self.state;
         let gateway = rules.gateway.iter();
-        let mut vars: Vec<(String, String)> = gateway
-            .map(|it| (it.variable().into(), format!("http://{address}/{secret}")))
-            .collect();
+        let mut vars: Vec<(String, String)> =
+            gateway.flat_map(|it| it.variables(format!("http://{address}/{secret}"))).collect();
         if confined {
             let url = format!("http://kapell:{secret}@{address}");
             vars.extend(PROXY_VARIABLES.map(|name| (name.into(), url.clone())));

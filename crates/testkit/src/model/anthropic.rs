@@ -1,43 +1,11 @@
-//! Puts a reply on the wire as the Messages API would.
+//! A reply as the Messages API gives it, on its own address or a cloud's.
 
-use std::io::{self, Write};
-use std::net::TcpStream;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
-
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{Fault, Reply, Request};
+use super::{Reply, Request, id};
 
-pub fn send(reply: &Reply, request: &Request, mut to: &TcpStream) -> io::Result<()> {
-    std::thread::sleep(Duration::from_millis(reply.delay_ms));
-    let (kind, body) = if reply.status.is_some() {
-        ("application/json", json!({ "type": "error", "error": reply.error }).to_string())
-    } else if request.body["stream"] == true {
-        ("text/event-stream", stream(message(reply, request)))
-    } else {
-        ("application/json", message(reply, request).to_string())
-    };
-    let extra: String = reply.headers.iter().map(|(k, v)| format!("{k}: {v}\r\n")).collect();
-    let whole = format!(
-        "HTTP/1.1 {} Scripted\r\ncontent-type: {kind}\r\ncontent-length: {}\r\n\
-         connection: close\r\n{extra}\r\n{body}",
-        reply.status.unwrap_or(200),
-        body.len(),
-    );
-    let sent = match reply.fault {
-        None => whole.len(),
-        Some(Fault::Reset) => 0,
-        Some(Fault::Cut | Fault::Stall) => whole.len() - body.len() / 2,
-    };
-    to.write_all(&whole.as_bytes()[..sent])?;
-    if reply.fault == Some(Fault::Stall) {
-        io::copy(&mut to, &mut io::sink())?;
-    }
-    Ok(())
-}
-
-fn message(reply: &Reply, request: &Request) -> Value {
+pub fn message(reply: &Reply, request: &Request) -> Value {
     let text = reply.text.iter().map(|text| json!({ "type": "text", "text": text }));
     let calls = reply.tools.iter().map(
         |call| json!({ "type": "tool_use", "id": id("toolu"), "name": call.name, "input": call.input }),
@@ -58,15 +26,16 @@ fn message(reply: &Reply, request: &Request) -> Value {
     })
 }
 
-/// The server-sent events that build `message` up.
-fn stream(mut message: Value) -> String {
+/// The events that build `message` up.
+pub fn events(mut message: Value) -> Vec<Value> {
     let blocks = std::mem::replace(&mut message["content"], json!([]));
     let stop_reason = message["stop_reason"].take();
-    let output_tokens = std::mem::replace(&mut message["usage"]["output_tokens"], json!(1));
-    let mut out = String::new();
+    let output_tokens = message["usage"]["output_tokens"].take();
+    message["usage"]["output_tokens"] = json!(output_tokens.as_u64().min(Some(1)));
+    let mut out = Vec::new();
     let mut emit = |name: &str, mut data: Value| {
         data["type"] = json!(name);
-        out += &format!("event: {name}\ndata: {data}\n\n");
+        out.push(data);
     };
     emit("message_start", json!({ "message": message }));
     for (index, mut block) in blocks.as_array().into_iter().flatten().cloned().enumerate() {
@@ -87,8 +56,19 @@ fn stream(mut message: Value) -> String {
     out
 }
 
-/// A resumed conversation holds the ids that an earlier server gave, so the process id is in them.
-fn id(prefix: &str) -> String {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    format!("{prefix}_{}x{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed))
+/// One event in Amazon's binary framing.
+pub fn for_bedrock(event: &Value) -> Vec<u8> {
+    let payload = json!({ "bytes": BASE64_STANDARD.encode(event.to_string()) }).to_string();
+    let mut headers = Vec::new();
+    for (name, value) in [(":event-type", "chunk"), (":message-type", "event")] {
+        // 7 marks a string, and its length takes two bytes.
+        let sizes = [7, 0, value.len() as u8];
+        headers.extend([&[name.len() as u8], name.as_bytes(), &sizes, value.as_bytes()].concat());
+    }
+    let lengths = [16 + headers.len() + payload.len(), headers.len()];
+    let mut message = lengths.map(|length| (length as u32).to_be_bytes()).concat();
+    message.extend(crc32fast::hash(&message).to_be_bytes());
+    message.extend(headers.into_iter().chain(payload.bytes()));
+    message.extend(crc32fast::hash(&message).to_be_bytes());
+    message
 }

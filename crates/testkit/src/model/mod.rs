@@ -1,16 +1,19 @@
-//! A scripted stand-in for a hosted model, on loopback. It speaks Anthropic's Messages API, so
-//! that tests can run the real agent clients.
+//! A scripted stand-in for a hosted model, on loopback. It speaks Anthropic's API and both of
+//! OpenAI's, so that tests can run the real agent clients.
 
 mod anthropic;
+mod openai;
 mod request;
 mod script;
+mod send;
 
 use std::io::BufReader;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use request::Api;
 pub use request::Request;
 pub use script::{Fault, Reply, Rule, Script};
 
@@ -20,8 +23,10 @@ pub struct Model {
     state: Arc<State>,
 }
 
+type Answer = Box<dyn Fn(&Request) -> Reply + Send + Sync>;
+
 struct State {
-    answer: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
+    answer: Answer,
     log: Mutex<Vec<Request>>,
     stopped: AtomicBool,
 }
@@ -36,13 +41,25 @@ impl Model {
         Self::start_on(0, answer).expect("a free port on loopback")
     }
 
+    /// Also answers paths that are no model's, to play a login service or an MCP server.
+    pub fn start_serving_all(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::listen(0, Box::new(answer)).expect("a free port on loopback")
+    }
+
     pub fn start_on(
         port: u16,
         answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> std::io::Result<Self> {
+        let answer = move |request: &Request| match request.api() {
+            Some(_) => answer(request),
+            None => Reply::error(404, "not_found_error", "no such path"),
+        };
+        Self::listen(port, Box::new(answer))
+    }
+
+    fn listen(port: u16, answer: Answer) -> std::io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        let state =
-            State { answer: Box::new(answer), log: Mutex::default(), stopped: false.into() };
+        let state = State { answer, log: Mutex::default(), stopped: false.into() };
         let model = Self { address: listener.local_addr()?, state: Arc::new(state) };
         let state = Arc::clone(&model.state);
         thread::spawn(move || {
@@ -75,11 +92,8 @@ impl State {
     fn serve(&self, stream: &TcpStream) -> Option<()> {
         let request = Request::read(&mut BufReader::new(stream))?;
         self.log.lock().expect("the log is sound").push(request.clone());
-        let reply = match request.path.split('?').next()?.ends_with("/v1/messages") {
-            true => (self.answer)(&request),
-            false => Reply::error(404, "not_found_error", "no such path"),
-        };
-        anthropic::send(&reply, &request, stream).ok()
+        let reply = (self.answer)(&request).fitted_to(&request);
+        send::send(&reply, &request, stream).ok()
     }
 }
 
@@ -89,4 +103,10 @@ impl Drop for Model {
         // Wakes the thread that waits in `accept`.
         let _ = TcpStream::connect(self.address);
     }
+}
+
+/// A resumed conversation holds the ids that an earlier server gave, so the process id is in them.
+fn id(prefix: &str) -> String {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    format!("{prefix}_{}x{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed))
 }

@@ -15,6 +15,15 @@ pub struct Request {
     pub body: Value,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Api {
+    Messages,
+    /// Messages, in Amazon's framing.
+    Bedrock,
+    Chat,
+    Responses,
+}
+
 impl Request {
     pub(super) fn read(from: &mut impl BufRead) -> Option<Self> {
         let mut head = Vec::new();
@@ -40,36 +49,72 @@ impl Request {
         self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    pub(super) fn api(&self) -> Option<Api> {
+        let path = self.path.split('?').next()?;
+        let ends = [
+            ("/v1/messages", Api::Messages),
+            ("awPredict", Api::Messages),
+            ("/invoke", Api::Messages),
+            ("/invoke-with-response-stream", Api::Bedrock),
+            ("/chat/completions", Api::Chat),
+            ("/responses", Api::Responses),
+        ];
+        ends.into_iter().find(|(end, _)| path.ends_with(end)).map(|(_, api)| api)
+    }
+
+    /// The clouds name it in the path.
     pub fn model(&self) -> &str {
-        self.body["model"].as_str().unwrap_or_default()
+        let in_path = || self.path.split("/model").nth(1)?.split(['/', ':']).nth(1);
+        self.body["model"].as_str().or_else(in_path).unwrap_or_default()
     }
 
     /// The system prompt.
     pub fn system(&self) -> String {
-        words(&self.body["system"])
+        // Claude Code's reminders are messages in the system's name too, and are not its prompt.
+        let spoken = self.messages().filter(|it| is_system(it) && self.body["system"].is_null());
+        let parts = [&self.body["system"], &self.body["instructions"]].into_iter().chain(spoken);
+        parts.filter(|part| !part.is_null()).map(words).collect::<Vec<_>>().join("\n")
     }
 
     /// The system prompt and every message, with tool calls and results.
     pub fn text(&self) -> String {
-        format!("{}\n{}", self.system(), words(&self.body["messages"]))
+        let apart = [&self.body["system"], &self.body["instructions"]];
+        apart.into_iter().chain(self.messages()).map(words).collect::<Vec<_>>().join("\n")
     }
 
     /// The newest message, leaving out the reminders that clients add in the system's name.
     pub fn last(&self) -> String {
-        let newest = list(&self.body["messages"]).iter().rfind(|m| m["role"] != "system");
-        newest.map(words).unwrap_or_default()
+        self.messages().rfind(|message| !is_system(message)).map(words).unwrap_or_default()
     }
 
-    /// The names of the tools on offer.
+    /// The names of the tools on offer. One that runs at the service may have only a type.
     pub fn tools(&self) -> Vec<&str> {
-        list(&self.body["tools"]).iter().filter_map(|tool| tool["name"].as_str()).collect()
+        // Codex lists its tools inside the input, in namespaces.
+        let top = self.messages().chain([&self.body]).flat_map(|holder| list(&holder["tools"]));
+        let tools = top.flat_map(|tool| {
+            tool["tools"].as_array().map_or(std::slice::from_ref(tool), Vec::as_slice)
+        });
+        let tools = tools.map(|tool| tool.get("function").unwrap_or(tool));
+        tools.filter_map(|tool| tool["name"].as_str().or(tool["type"].as_str())).collect()
     }
 
     /// What each tool call of the conversation gave, oldest first.
     pub fn tool_results(&self) -> Vec<String> {
-        let blocks = list(&self.body["messages"]).iter().flat_map(|m| list(&m["content"]));
-        blocks.filter(|block| block["type"] == "tool_result").map(words).collect()
+        let parts = self.messages().flat_map(|it| list(&it["content"]).iter().chain([it]));
+        let is_result = |part: &&Value| {
+            let kind = part["type"].as_str().unwrap_or_default();
+            kind == "tool_result" || kind.ends_with("_call_output") || part["role"] == "tool"
+        };
+        parts.filter(is_result).map(words).collect()
     }
+
+    fn messages(&self) -> impl DoubleEndedIterator<Item = &Value> {
+        list(&self.body["messages"]).iter().chain(list(&self.body["input"]))
+    }
+}
+
+fn is_system(message: &Value) -> bool {
+    message["role"] == "system" || message["role"] == "developer"
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -81,10 +126,11 @@ fn words(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(parts) => parts.iter().map(words).collect::<Vec<_>>().join("\n"),
-        Value::Object(part) => match part.get("text").or(part.get("content")) {
-            Some(inner) => words(inner),
-            None => part.get("input").map(Value::to_string).unwrap_or_default(),
-        },
+        Value::Object(part) => {
+            let keys = ["text", "content", "output", "tool_calls", "function", "arguments"];
+            let inner = keys.iter().filter_map(|key| part.get(*key)).map(words);
+            inner.chain(part.get("input").map(Value::to_string)).collect()
+        }
         _ => String::new(),
     }
 }

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Request;
+
+const ANSWER: &str = "StructuredOutput";
+const SHELL: &str = "shell";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,6 +52,8 @@ pub struct Reply {
     pub(super) usage: BTreeMap<String, u64>,
     pub(super) status: Option<u16>,
     pub(super) error: Value,
+    /// A body to send as it is.
+    pub(super) json: Option<Box<Value>>,
     pub(super) headers: BTreeMap<String, String>,
     pub(super) delay_ms: u64,
     pub(super) fault: Option<Fault>,
@@ -130,13 +135,64 @@ impl Reply {
         Self::default().and_tool(name, input)
     }
 
-    /// A typed answer, in the way that Claude Code asks for one.
+    /// A typed answer: a tool call where there is a tool for it, and otherwise JSON as text.
     pub fn structured(answer: Value) -> Self {
-        Self::tool("StructuredOutput", answer)
+        Self::tool(ANSWER, answer)
+    }
+
+    /// A command, for whichever shell tool the client has.
+    pub fn shell(command: impl Into<String>) -> Self {
+        Self::tool(SHELL, json!({ "command": command.into() }))
+    }
+
+    pub fn json(body: Value) -> Self {
+        Self { json: Some(body.into()), ..Self::default() }
+    }
+
+    /// Adds to the body of an error.
+    pub fn detail(mut self, name: &str, value: Value) -> Self {
+        self.error[name] = value;
+        self
+    }
+
+    /// Lets one script serve every back end. A tool that is not on offer by its own name is called
+    /// as the client spells it, so kapell's host tools need no prefix.
+    pub(super) fn fitted_to(mut self, request: &Request) -> Self {
+        let offered = request.tools();
+        for Call { name, input } in std::mem::take(&mut self.tools) {
+            let spellings =
+                [name.clone(), format!("mcp__kapell__{name}"), format!("kapell_{name}")];
+            let shells = ["Bash", "bash", "exec_command"].map(str::to_owned);
+            let mut spellings =
+                spellings.into_iter().chain(shells.into_iter().filter(|_| name == SHELL));
+            let of_codex = json!({ "cmd": input["command"], "yield_time_ms": 30_000 });
+            let (name, input) = match spellings.find(|it| offered.contains(&it.as_str())) {
+                Some(name) if name == "exec_command" => (name, of_codex),
+                Some(name) if name == "bash" => {
+                    (name, json!({ "command": input["command"], "description": "" }))
+                }
+                Some(name) => (name, input),
+                None if name == ANSWER => {
+                    self.text = Some(input.to_string());
+                    continue;
+                }
+                // Codex's newer models reach every tool through JavaScript.
+                None if offered.contains(&"exec") && name == SHELL => {
+                    let code = format!("text((await tools.exec_command({of_codex})).output)");
+                    ("exec".to_owned(), code.into())
+                }
+                None if offered.contains(&"exec") => {
+                    ("exec".to_owned(), format!("text(await tools.{name}({input}))").into())
+                }
+                None => (name, input),
+            };
+            self.tools.push(Call { name, input });
+        }
+        self
     }
 
     pub fn error(status: u16, kind: &str, message: &str) -> Self {
-        let error = serde_json::json!({ "type": kind, "message": message });
+        let error = json!({ "type": kind, "message": message });
         Self { status: Some(status), error, ..Self::default() }
     }
 

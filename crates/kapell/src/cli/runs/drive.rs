@@ -4,8 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
 use kapell_ops::runs::{
-    self, Budget, Conclusion, Driven, Logged, MOST_JOBS, Options, Run, RunStatus, Start,
+    self, Budget, Conclusion, Driven, Logged, MOST_JOBS, Options, Resume, Resumed, Run, RunStatus,
+    Start,
 };
 use kapell_ops::{Env, Error};
 use serde_json::{Value, json};
@@ -43,6 +45,9 @@ pub struct RunArgs {
     /// Print the run's id, and let it go on in the background
     #[arg(long, conflicts_with = "dry_run")]
     detach: bool,
+    /// At a usage limit, sleep until it is over and then go on
+    #[arg(long, conflicts_with_all = ["dry_run", "detach"])]
+    pub wait: bool,
     /// Do not confine steps. Their processes still end with them
     #[arg(long)]
     no_sandbox: bool,
@@ -118,9 +123,37 @@ fn attend(
         drop(progress);
         match next.map_or_else(|| answer::at_terminal(env, &conclusion), |run| Ok(Some(run)))? {
             Some(answered) => run = answered,
-            None => return Ok(Some(conclusion)),
+            None => {
+                let Some(until) = runs::reset_time(&conclusion).filter(|_| args.wait) else {
+                    return Ok(Some(conclusion));
+                };
+                // A limit that outlasts its own reset time must not be asked about without rest.
+                let is_past = until < Timestamp::now();
+                let until =
+                    if is_past { Timestamp::now() + SignedDuration::from_mins(1) } else { until };
+                if let Some(moved_on) = wait(env, output, &conclusion.run, until)? {
+                    return Ok(Some(moved_on));
+                }
+                match runs::resume(env, Some(&conclusion.run), Resume::default())? {
+                    Resumed::Run(resumed) => run = *resumed,
+                    Resumed::Done(conclusion) => return Ok(Some(*conclusion)),
+                }
+            }
         }
     }
+}
+
+/// Gives the run as it stands, if someone else has dealt with it before `until`.
+pub fn wait(
+    env: &Env,
+    output: &Output,
+    run: &str,
+    until: Timestamp,
+) -> Result<Option<Conclusion>, Error> {
+    if until > Timestamp::now() {
+        output.note(&format!("run {run} waits for a limit until {}", words::moment(until)));
+    }
+    runs::wait(env, run, until)
 }
 
 pub fn unattended(env: &Env, run: Run) -> Result<Conclusion, Error> {

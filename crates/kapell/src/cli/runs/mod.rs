@@ -137,6 +137,16 @@ impl Command {
                 if args.dry_run {
                     return show::preview(output, runs::preview(env, run.as_deref(), resume)?);
                 }
+                let paused = args.wait.then(|| runs::resumable(env, run.as_deref())).transpose()?;
+                // The limit is the earlier back end's.
+                let paused = paused.filter(|_| resume.options.backend.is_none());
+                let run = paused.as_ref().map(|paused| paused.run.clone()).or(run);
+                if let Some(paused) = paused
+                    && let Some(until) = runs::reset_time(&paused)
+                    && let Some(moved_on) = drive::wait(env, output, &paused.run, until)?
+                {
+                    return conclude(output, &args, &moved_on);
+                }
                 match runs::resume(env, run.as_deref(), resume)? {
                     Resumed::Run(run) => drive::go_on(env, output, &args, *run),
                     Resumed::Done(conclusion) => conclude(output, &args, &conclusion),

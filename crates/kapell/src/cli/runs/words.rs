@@ -27,10 +27,18 @@ pub fn count(tokens: u64) -> String {
 }
 
 pub fn cost(usage: &Usage) -> String {
-    usage.cost_usd.map_or_else(
-        || "cost unknown".to_owned(),
-        |cost| if cost < 0.01 { "<$0.01".to_owned() } else { format!("${cost:.2}") },
-    )
+    match usage.cost_usd {
+        None => "cost unknown".to_owned(),
+        Some(cost) if usage.unpriced_tokens > 0 => format!("${cost:.2} + unknown"),
+        Some(cost) if cost > 0.0 && cost < 0.01 => "<$0.01".to_owned(),
+        Some(cost) => format!("${cost:.2}"),
+    }
+}
+
+pub fn moment(at: jiff::Timestamp) -> String {
+    let is_far = at.duration_since(jiff::Timestamp::now()).as_hours() > 6 * 24;
+    let format = if is_far { "%Y-%m-%d %H:%M %Z" } else { "%a %H:%M %Z" };
+    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
 }
 
 /// Empty when nothing was spent.
@@ -108,12 +116,7 @@ pub fn ending(conclusion: &Conclusion) -> String {
         );
     }
     for pause in &conclusion.pauses {
-        let until = pause.until.map(|until| {
-            until
-                .to_zoned_datetime(jiff::tz::TimeZone::system())
-                .strftime(" (until %a %H:%M %Z)")
-                .to_string()
-        });
+        let until = pause.until.map(|until| format!(" (until {})", moment(until)));
         let _ = writeln!(
             text,
             "{} is paused{}: {}",
@@ -144,6 +147,10 @@ pub fn ending(conclusion: &Conclusion) -> String {
         RunStatus::Failed => write!(
             text,
             "\n`kapell logs {run}` has the details. `kapell resume {run}` tries again, with --reload if you edit the workflow."
+        ),
+        RunStatus::Waiting if kapell_ops::runs::reset_time(conclusion).is_some() => write!(
+            text,
+            "\n`kapell resume {run} --wait` goes on then, and `kapell resume {run} --backend NAME` now."
         ),
         RunStatus::Interrupted | RunStatus::Waiting if questions.is_empty() => {
             write!(text, "\n`kapell resume {run}` goes on with it.")

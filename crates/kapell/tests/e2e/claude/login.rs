@@ -75,6 +75,20 @@ fn the_agent_never_holds_the_credential() {
 }
 
 #[test]
+fn what_the_agents_shell_spends_is_counted() {
+    let request = r#"{"model":"claude-haiku-4-5","messages":[]}"#;
+    let model = replying([
+        bash(&format!("curl -s -d '{request}' $ANTHROPIC_BASE_URL/v1/messages")),
+        Reply::text("on the side").usage("output_tokens", 1_000_000),
+        Reply::text("done"),
+    ]);
+    let mut agent = Agent::new(with_claude(&model));
+    assert_eq!(agent.ask("go").unwrap().text, "done");
+    assert_eq!(agent.usage().output, 1_000_040);
+    assert!(agent.usage().cost_usd > Some(5.0));
+}
+
+#[test]
 fn https_works_only_with_a_certificate_that_the_user_trusts() {
     let model = replying([Reply::text("ok")]);
     let mut agent = Agent::new(with_claude(&model));
@@ -109,10 +123,7 @@ fn agents_that_meet_an_expired_login_renew_it_once() {
         scratch.set_var("HTTPS_PROXY", format!("http://127.0.0.1:{}", service.port));
         scratch.set_var("NODE_EXTRA_CA_CERTS", &service.certificate);
         let agent = Agent::new(scratch);
-        let ask = || {
-            let (turn, launcher) = (agent.turn("go"), &agent.cell.launcher);
-            agent.backend().turn(&turn, launcher, &agent.cancel, &mut |_| {})
-        };
+        let ask = || agent.watch(&agent.turn("go")).0;
         if renewals == 0 {
             assert!(ask().unwrap_err().message.contains("could not be renewed"));
             continue;
@@ -143,7 +154,7 @@ fn a_setting_that_cannot_work_is_named_before_any_request() {
         ("ANTHROPIC_CUSTOM_HEADERS", "X-Team: \u{1b}[1mcore"),
         ("ANTHROPIC_CUSTOM_HEADERS", "no colon"),
         ("ANTHROPIC_BASE_URL", "localhost:8080"),
-        ("CLAUDE_CODE_USE_BEDROCK", "1"),
+        ("CLAUDE_CODE_USE_VERTEX", "1"),
     ] {
         let mut scratch = with_claude(&model);
         scratch.set_var(name, value);

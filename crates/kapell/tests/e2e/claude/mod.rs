@@ -1,10 +1,13 @@
 //! The `claude` back end with the real client. Each flag that it relies on is pinned here.
 
+mod clouds;
 mod failures;
 mod login;
 mod turns;
 
-use kapell_agents::{Answer, Conversation, Event, Failure, Settings, Turn, Usage};
+use std::sync::{Arc, Mutex};
+
+use kapell_agents::{Answer, Conversation, Event, Failure, Settings, Stage, Turn, Usage, Watcher};
 use kapell_sandbox::{Cancel, Confinement};
 use kapell_testkit::{Model, Reply, Rule, Scratch};
 use serde_json::json;
@@ -19,13 +22,30 @@ struct Agent {
     cancel: Cancel,
 }
 
+#[derive(Default)]
+struct Events(Mutex<Vec<Event>>);
+
+impl Watcher for Events {
+    fn report(&self, event: Event) {
+        self.0.lock().expect("the list is sound").push(event);
+    }
+
+    fn may_spend(&self, _: Option<&str>) -> Result<(), String> {
+        Ok(())
+    }
+}
+
 impl Agent {
     fn new(scratch: Scratch) -> Self {
         Self::under(Confinement::Bubblewrap, scratch)
     }
 
     fn under(confinement: Confinement, scratch: Scratch) -> Self {
-        let settings = Settings::new(host(&scratch));
+        let settings = Settings {
+            host: host(&scratch),
+            shared: scratch.home.join("backends"),
+            choices: Default::default(),
+        };
         Self {
             cell: Cell::new(scratch, confinement),
             settings,
@@ -36,7 +56,7 @@ impl Agent {
 
     fn turn(&self, prompt: &str) -> Turn {
         let conversation =
-            Conversation { folder: self.cell.scratch.home.join("talk"), token: None };
+            Conversation { folder: self.cell.scratch.home.join("talk"), ..Default::default() };
         let (cwd, policy) = (self.cell.tree.clone(), self.cell.policy.clone());
         Turn { prompt: prompt.into(), conversation, cwd, policy, ..Turn::default() }
     }
@@ -46,9 +66,17 @@ impl Agent {
     }
 
     fn take(&mut self, turn: &Turn) -> Result<Answer, Failure> {
-        self.events.clear();
-        self.backend()
-            .turn(turn, &self.cell.launcher, &self.cancel, &mut |event| self.events.push(event))
+        let outcome;
+        (outcome, self.events) = self.watch(turn);
+        outcome
+    }
+
+    fn watch(&self, turn: &Turn) -> (Result<Answer, Failure>, Vec<Event>) {
+        let events = Arc::new(Events::default());
+        let stage =
+            Stage { launcher: &self.cell.launcher, cancel: &self.cancel, watcher: events.clone() };
+        let outcome = self.backend().turn(turn, &stage);
+        (outcome, events.0.lock().expect("the list is sound").clone())
     }
 
     fn ask(&mut self, prompt: &str) -> Result<Answer, Failure> {

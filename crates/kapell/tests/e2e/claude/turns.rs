@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kapell_agents::{Event, HostTool, Tool, Turn};
+use kapell_agents::{Event, HostTool, Tool, Tuning, Turn};
 use kapell_testkit::{Model, Reply};
 use serde_json::json;
 
@@ -122,7 +122,7 @@ fn the_users_settings_carry_over_and_a_repositorys_do_not() {
     for file in [
         tree.join(".claude/settings.json"),
         tree.join(".claude/settings.local.json"),
-        scratch.home.join("talk/settings.json"),
+        scratch.home.join("talk/claude/settings.json"),
     ] {
         scratch.write(file, planted.to_string());
     }
@@ -177,18 +177,45 @@ fn a_model_with_no_list_price_has_no_cost() {
 }
 
 #[test]
-fn web_tools_come_only_with_an_open_network() {
-    let model = replying([Reply::text("ok")]);
+fn fetching_needs_an_open_network_and_searching_does_not() {
+    let model = replying([Reply::tool("WebSearch", json!({ "query": "tea" })), Reply::text("ok")]);
     let mut agent = Agent::new(with_claude(&model));
-    let tools = ["read", "Write", "WebFetch", "Bash(git log:*)", "Task"]
+    let tools = ["read", "Write", "WebFetch", "WebSearch", "Bash(git log:*)", "Task"]
         .into_iter()
         .filter_map(Tool::parse);
     let mut turn = Turn { tools: Some(tools.collect()), ..agent.turn("go") };
     agent.take(&turn).unwrap();
     turn.policy.network = kapell_sandbox::Network::Open;
     agent.take(&turn).unwrap();
-    assert_eq!(model.requests()[0].tools(), ["Bash", "Read"]);
-    assert_eq!(model.requests()[1].tools(), ["Bash", "Read", "WebFetch", "WebSearch"]);
+    assert_eq!(model.requests()[0].tools(), ["Bash", "Read", "WebSearch"]);
+    assert_eq!(model.requests()[1].tools(), ["web_search"]);
+    assert_eq!(model.requests()[3].tools(), ["Bash", "Read", "WebFetch", "WebSearch"]);
+}
+
+#[test]
+fn a_roles_rules_for_commands_are_kept() {
+    let model = replying([bash("touch a"), bash("touch ab"), bash("mkdir c"), Reply::text("ok")]);
+    let mut agent = Agent::new(with_claude(&model));
+    let rules = [("*", false), ("touch *", true), ("touch ab*", false)];
+    let shell_rules = rules.map(|(glob, allowed)| (glob.to_owned(), allowed)).to_vec();
+    agent.take(&Turn { shell_rules, ..agent.turn("go") }).unwrap();
+    assert_eq!(["a", "ab", "c"].map(|it| agent.cell.tree.join(it).exists()), [true, false, false]);
+}
+
+#[test]
+fn kapells_prices_and_aliases_are_the_clients() {
+    let reply = Reply::text("ok").usage("cache_read_input_tokens", 7000);
+    let model = replying([reply.usage("cache_creation_input_tokens", 300)]);
+    let mut agent = Agent::new(with_claude(&model));
+    for alias in ["fable", "opus", "sonnet", "haiku"] {
+        agent.take(&Turn { model: Some(alias.into()), ..agent.turn("go") }).unwrap();
+        let is_correction = |event: &Event| matches!(event, Event::Usage(it) if it.tokens() == 0);
+        assert!(!agent.events.iter().any(is_correction), "{alias}: {:?}", agent.events);
+        let tuning = Tuning { model: Some(alias.into()), ..Tuning::default() };
+        agent.settings.choices.backends.insert("anthropic".into(), tuning);
+        let direct = kapell_agents::find("anthropic", &agent.settings).unwrap().verify().unwrap();
+        assert_eq!(direct.model.unwrap(), model.requests().pop().unwrap().model());
+    }
 }
 
 #[test]

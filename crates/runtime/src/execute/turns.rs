@@ -1,0 +1,156 @@
+//! One turn of an agent: its retries, its budget, and the plain record that lets another back end
+//! take the conversation over.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use kapell_agents::{Answer, Backend, Cause, Event, Next, Stage, Tool, Turn, Watcher};
+use kapell_engine::Hash;
+
+use super::{Break, Job};
+use crate::book::Book;
+use crate::error::at;
+use crate::journal::Entry;
+use crate::options::Budget;
+
+/// About 100,000 tokens. A longer message is given as a file, which the agent can read in parts.
+const MOST_PROMPT_BYTES: usize = 400_000;
+/// Each has already tried its failing request several times.
+const MOST_TRIES: u32 = 4;
+
+/// A conversation in progress.
+pub struct Talk {
+    pub backend: Box<dyn Backend>,
+    pub turn: Turn,
+    /// Each finished turn's message and answer.
+    pub record: String,
+}
+
+struct StepWatcher {
+    /// A request of a cancelled turn may outlive the run.
+    book: Weak<Book>,
+    step: Arc<str>,
+    budget: Option<Budget>,
+}
+
+impl Watcher for StepWatcher {
+    fn report(&self, detail: Event) {
+        if let Some(book) = self.book.upgrade() {
+            book.log(Entry::Agent { step: self.step.clone(), detail });
+        }
+    }
+
+    fn may_spend(&self, unpriced: Option<&str>) -> Result<(), String> {
+        let (Some(budget), Some(book)) = (self.budget, self.book.upgrade()) else { return Ok(()) };
+        let usage = book.open().history.usage;
+        budget.refusal(&usage, unpriced).map_or(Ok(()), Err)
+    }
+}
+
+impl Talk {
+    /// Takes up the record that [`Self::save_record`] named.
+    pub fn new(backend: Box<dyn Backend>, turn: Turn, record: Option<&str>) -> Self {
+        let record = record.and_then(|name| fs::read_to_string(record_file(&turn, name)).ok());
+        Self { backend, turn, record: record.unwrap_or_default() }
+    }
+
+    pub(super) fn save_record(&self) -> Result<String, Break> {
+        let name = format!("{:.16}", Hash::of(&self.record));
+        let path = record_file(&self.turn, &name);
+        let written = fs::create_dir_all(&self.turn.conversation.folder).and_then(|()| {
+            let mut file = fs::File::create(&path)?;
+            file.write_all(self.record.as_bytes()).and_then(|()| file.sync_data())
+        });
+        Ok(written.map(|()| name).map_err(at(&path))?)
+    }
+}
+
+fn record_file(turn: &Turn, name: &str) -> PathBuf {
+    turn.conversation.folder.join(format!("said-{name}.md"))
+}
+
+impl Job<'_> {
+    /// The conversation then stands at the end of this turn.
+    pub(super) fn take_turn(&self, talk: &mut Talk) -> Result<Answer, Break> {
+        let Talk { backend, turn, record } = talk;
+        let asked = format!("{}{}", turn.skill, turn.prompt);
+        self.executor.book.log(Entry::Prompted { step: self.name(), text: asked.clone() });
+        let prompt = std::mem::take(&mut turn.prompt);
+        turn.prompt = self.spill("Your task", prompt, turn)?;
+        turn.conversation.record = self.spill("The conversation", record.clone(), turn)?;
+        let answer = self.persist(&**backend, turn)?;
+        let said = answer.structured.as_ref().map_or(answer.text.clone(), ToString::to_string);
+        *record += &format!("<user>\n{asked}\n</user>\n<you>\n{said}\n</you>\n");
+        (turn.conversation.token, turn.skill) = (Some(answer.token.clone()), String::new());
+        Ok(answer)
+    }
+
+    /// Tries the turn again while the trouble is the kind that passes.
+    fn persist(&self, backend: &dyn Backend, turn: &Turn) -> Result<Answer, Break> {
+        let (launcher, cancel) = (&self.executor.launcher, &self.leash.cancel);
+        let stage = Stage { launcher, cancel, watcher: Arc::new(self.watcher()) };
+        for tries in 1.. {
+            stage.watcher.may_spend(None).map_err(Break::machine)?;
+            let failure = match backend.turn(turn, &stage) {
+                Ok(answer) => return Ok(answer),
+                Err(failure) => failure,
+            };
+            match (&failure.cause, failure.next(), failure.token) {
+                (Cause::Cancelled, ..) => break,
+                (Cause::NoStructuredAnswer | Cause::Empty, _, Some(token)) => {
+                    return Ok(Answer { text: String::new(), structured: None, token });
+                }
+                (_, Next::Fail, _) => return Err(Break::Fail(failure.message)),
+                (_, Next::Pause { until }, _) => {
+                    return Err(Break::Pause { reason: failure.message, until });
+                }
+                (_, Next::Retry, _) if tries == MOST_TRIES => {
+                    return Err(Break::machine(failure.message));
+                }
+                (_, Next::Retry, _) => {}
+            }
+            let seconds = 3_u64.pow(tries - 1);
+            self.notice(format!("{}; trying again in {seconds} s", failure.message));
+            if cancel.sleep(Duration::from_secs(seconds)) {
+                break;
+            }
+        }
+        Err(Break::Abort)
+    }
+
+    /// Once one agent waits for a login or a limit, the next would only meet the same.
+    pub(super) fn hold_if_waiting(&self) -> Result<(), Break> {
+        let pause = self.executor.book.open().history.pauses.first().cloned();
+        match pause {
+            Some(pause) => Err(Break::Pause { reason: pause.reason, until: pause.until }),
+            None => self.watcher().may_spend(None).map_err(Break::machine),
+        }
+    }
+
+    fn watcher(&self) -> StepWatcher {
+        let book = Arc::downgrade(&self.executor.book);
+        StepWatcher { book, step: self.name(), budget: self.executor.options.budget }
+    }
+
+    /// Puts a text that is too long into a file, and gives directions to it. Nothing is ever cut.
+    fn spill(&self, what: &str, text: String, turn: &mut Turn) -> Result<String, Break> {
+        if text.len() <= MOST_PROMPT_BYTES {
+            return Ok(text);
+        }
+        let folder = self.executor.folder.path.join(format!("messages/{:.16}", Hash::of(&text)));
+        let file = folder.join("message.md");
+        fs::create_dir_all(&folder).and_then(|()| fs::write(&file, &text)).map_err(at(&file))?;
+        turn.policy.read.push(folder);
+        if let Some(tools) = turn.tools.as_mut().filter(|tools| !tools.contains(&Tool::Read)) {
+            tools.push(Tool::Read);
+        }
+        Ok(format!(
+            "{what} is too long for one message ({} bytes), so it is in the file {}. Read it in parts, its start and its end first, and do what it asks.",
+            text.len(),
+            file.display()
+        ))
+    }
+}
