@@ -191,7 +191,7 @@ fn a_run_verifies_only_the_back_ends_that_its_inputs_reach() {
     let flow = new_flow(
         "inputs: { deep: bool }\nsteps: [{ run: TRACE }, { if: inputs.deep, agent: Think }]",
     );
-    flow.run(&["--input", "deep=true"]).exits(2).says("claude was not found");
+    flow.run(&["--input", "deep=true"]).exits(2).says("no back end was found");
     assert!(flow.trace().is_empty());
     flow.run(&["--input", "deep=false"]).exits(0);
 }
