@@ -14,6 +14,11 @@ const CLIENTS: [(&str, &str, &str, &str); 4] = [
 ];
 
 pub fn main(filter: &[String]) -> Outcome {
+    // The browser's driver. Chromium itself comes from the system.
+    let page = root().join("crates/kapell");
+    if !Command::new("npm").arg("ls").current_dir(&page).output()?.status.success() {
+        run(Command::new("npm").args(["ci", "--no-audit", "--no-fund"]).current_dir(page))?;
+    }
     // `--workspace` reuses what `cargo test --workspace` built.
     let mut test = Command::new(env!("CARGO"));
     test.args(["test", "--workspace", "--features", "kapell/e2e", "--test", "e2e", "--"]);

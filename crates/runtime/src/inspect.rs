@@ -56,6 +56,8 @@ pub struct StepView {
     pub error: Option<String>,
     #[serde(skip)]
     pub value: Option<kapell_engine::Hash>,
+    #[serde(skip)]
+    pub node: NodeId,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -186,20 +188,9 @@ pub fn steps(
     let state = State::restore(program.clone(), 1, history.records.clone())?.state;
     let steps = state.steps();
     let tree = Tree::of(program, &steps);
+    let statuses = tree.statuses(history, run);
     let views = steps.iter().enumerate().skip(1).map(|(index, (step, node, seen))| {
-        let times = history.times.get(step);
-        let is_open =
-            steps.get(index + 1).is_some_and(|(_, next, _)| program[*next].parent == Some(*node));
-        let status = match seen {
-            Some(seen) => Progress::Finished(seen.status),
-            None if history.questions.contains_key(step)
-                || history.pauses.iter().any(|pause| pause.step == *step) =>
-            {
-                Progress::Waiting
-            }
-            None if run == RunStatus::Running && (times.is_some() || is_open) => Progress::Running,
-            None => Progress::Pending,
-        };
+        let (times, status) = (history.times.get(step), statuses[index]);
         let until = times
             .and_then(|times| times.finished)
             .or((status == Progress::Running).then(Timestamp::now));
@@ -217,6 +208,7 @@ pub fn steps(
             usage: history.usage_by_step.get(step).copied(),
             error: history.errors.get(step).cloned(),
             value: seen.and_then(|seen| seen.value),
+            node: *node,
         }
     });
     Ok(views.collect())
@@ -246,6 +238,29 @@ impl<'a> Tree<'a> {
         });
         let places = places.collect();
         Self { program, steps, places, children }
+    }
+
+    /// A block stands as its steps do. One that is open, but whose turn has not come, is pending.
+    fn statuses(&self, history: &History, run: RunStatus) -> Vec<Progress> {
+        let is_live = run == RunStatus::Running;
+        let mut statuses = vec![Progress::Pending; self.steps.len()];
+        for (index, (step, _, seen)) in self.steps.iter().enumerate().rev() {
+            let inside = || self.children[index].iter().map(|child| statuses[*child]);
+            let waits = history.questions.contains_key(step)
+                || history.pauses.iter().any(|pause| pause.step == *step)
+                || inside().any(|status| status == Progress::Waiting);
+            let has_begun = history.times.contains_key(step)
+                || inside().any(|status| status != Progress::Pending);
+            statuses[index] = match seen {
+                Some(seen) => Progress::Finished(seen.status),
+                None if waits && !inside().any(|status| status == Progress::Running) => {
+                    Progress::Waiting
+                }
+                None if is_live && has_begun => Progress::Running,
+                None => Progress::Pending,
+            };
+        }
+        statuses
     }
 
     fn waits(&self, index: usize, history: &History) -> impl Iterator<Item = usize> {

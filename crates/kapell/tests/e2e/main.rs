@@ -20,6 +20,7 @@ mod projects;
 mod support;
 #[path = "../guards/trees.rs"]
 mod trees;
+mod web;
 mod webhooks;
 
 use kapell_sandbox::Confinement;

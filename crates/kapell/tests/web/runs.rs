@@ -152,3 +152,20 @@ fn a_report_carries_no_html_image_or_script_link() {
     assert_eq!(json!(opened), json!([["p", ""], ["a", "https://example.test/x"], ["span", ""]]));
     assert_eq!(pieces[1], json!({"text": "<b>"}));
 }
+
+#[test]
+fn a_block_stands_as_its_steps_do() {
+    let workflow = "steps:
+      - { id: all, each: [a, b], jobs: 1, steps: [{ id: hold, run: 'HOLD' }] }
+      - { id: late, steps: [{ id: gate, approve: Go? }] }";
+    let (flow, served, run) = serve(workflow, &["--detach"], 0);
+    eventually("the hold", || flow.statuses().contains("hold=running"));
+    assert!(
+        flow.statuses()
+            .starts_with("all=running all[0]=running all[0].hold=running all[1]=pending")
+    );
+    flow.touch("go");
+    served.await_run(&run, "waiting");
+    assert!(flow.statuses().ends_with("late=waiting late.gate=waiting"));
+    served.get(&format!("runs/{run}/log?step=all[1].hold")).is(200).says("do sleep 0.02");
+}

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{AgentEvent, LogLine, Shown, Wanted, find};
 use crate::cluster::Shared;
+use crate::workflows::OutlineStep;
 use crate::{Env, Error};
 
 const PAGE: usize = 500;
@@ -52,6 +53,8 @@ pub struct News {
 
 #[derive(Serialize)]
 pub struct LogPage {
+    /// The step as its workflow has it, on the first page.
+    pub written: Option<OutlineStep>,
     pub lines: Vec<LogLine>,
     /// The `from` of the next call.
     pub next: usize,
@@ -102,7 +105,14 @@ impl Follower {
         let lines = lines.map(|(_, logged)| LogLine::of(&self.run.reader, logged.clone()));
         let lines = lines.collect::<Result<_, _>>()?;
         let next = own.next().map(|(position, _)| position);
-        Ok(LogPage { lines, next: next.unwrap_or(self.entries.len()), more: next.is_some() })
+        let known = self.steps.iter().find(|(_, view)| from == 0 && Some(&*view.step) == step);
+        let written = known.map(|(_, view)| OutlineStep::of(&self.program, view.node));
+        Ok(LogPage {
+            written,
+            lines,
+            next: next.unwrap_or(self.entries.len()),
+            more: next.is_some(),
+        })
     }
 
     fn catch_up(&mut self) -> Result<(), Error> {

@@ -93,34 +93,28 @@ struct Roster {
 impl Roster {
     fn of(home: &Path, folders: &[RunFolder]) -> Self {
         let stored = std::fs::read(home.join(ROSTER)).unwrap_or_default();
-        let mut roster: Self = serde_json::from_slice(&stored).unwrap_or_default();
-        let unknown: Vec<_> = folders
-            .iter()
-            .filter(|folder| !roster.runs.contains_key(&folder.id))
-            .cloned()
-            .collect();
-        // Runs have been removed, so it begins again without them.
-        if roster.runs.len() > 2 * folders.len() {
-            return Self::default().extended(home, folders);
-        }
-        if !unknown.is_empty() {
-            roster = roster.extended(home, &unknown);
+        let roster = serde_json::from_slice::<Self>(&stored).ok();
+        // Once most of its runs have been removed, it begins again.
+        let roster = roster.filter(|roster| roster.runs.len() <= 2 * folders.len());
+        let mut roster = roster.unwrap_or_default();
+        let unknown = folders.iter().filter(|folder| !roster.runs.contains_key(&folder.id));
+        let unknown: Vec<_> = unknown.cloned().collect();
+        let found = summaries(&unknown);
+        found.iter().for_each(|(folder, summary)| roster.add(folder, summary));
+        if !found.is_empty() {
+            // Without it, the next list is only slower.
+            let _ = roster.store(home);
         }
         roster
     }
 
-    fn extended(mut self, home: &Path, folders: &[RunFolder]) -> Self {
-        for (folder, Summary { workspace, started, .. }) in summaries(folders) {
-            let known = self.workspaces.iter().position(|known| *known == workspace);
-            let position = known.unwrap_or_else(|| {
-                self.workspaces.push(workspace);
-                self.workspaces.len() - 1
-            });
-            self.runs.insert(folder.id.clone(), (started.as_microsecond(), position));
-        }
-        // Without it, the next list is only slower.
-        let _ = self.store(home);
-        self
+    fn add(&mut self, folder: &RunFolder, Summary { workspace, started, .. }: &Summary) {
+        let known = self.workspaces.iter().position(|known| known == workspace);
+        let position = known.unwrap_or_else(|| {
+            self.workspaces.push(workspace.clone());
+            self.workspaces.len() - 1
+        });
+        self.runs.insert(folder.id.clone(), (started.as_microsecond(), position));
     }
 
     fn store(&self, home: &Path) -> std::io::Result<()> {

@@ -54,6 +54,12 @@ impl Outline {
     }
 }
 
+impl OutlineStep {
+    pub(crate) fn of(program: &Program, id: NodeId) -> Self {
+        describe(program, id, &[id].into())
+    }
+}
+
 fn describe(program: &Program, id: NodeId, reached: &BTreeSet<NodeId>) -> OutlineStep {
     let node = &program[id];
     let flag = |is_set: bool| is_set.then(|| "true".to_owned());

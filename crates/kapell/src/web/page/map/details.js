@@ -34,7 +34,7 @@ function contractName(kind, name) {
   const text =
     name === "*"
       ? h("span", { class: "dim" }, "the service, with no contract known")
-      : h("code", { title: name }, name);
+      : h("code", {}, name);
   return [h("span", { class: "kind", "data-kind": kind }, kind), text];
 }
 

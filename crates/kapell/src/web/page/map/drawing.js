@@ -5,12 +5,11 @@ import { svg } from "../lib/dom.js";
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Arrow, Box } from "./layout.js" */
 
-const LONGEST_LABEL = 32;
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 
 /** @param {string} text */
-export function clipped(text) {
-  return text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL - 1)}…` : text;
+export function clipped(text, most = 32) {
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
 }
 
 /**

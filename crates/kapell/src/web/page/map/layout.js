@@ -8,11 +8,13 @@
  * @typedef {{ x: number, y: number, width: number, height: number }} Box
  * @typedef {Box & { column: number, before: Set<Slot>, after: Set<Slot> }} Slot A box, or a track.
  * @typedef {{ height: number, across: number, down: number }} Spacing
- * @typedef {{ line: string, head: string }} Arrow SVG paths.
+ * @typedef {{ line: string, head: string, middle: { x: number, y: number } }} Arrow Two SVG paths, and a place for a label.
  */
 
 const SWEEPS = 24;
 const TRACK_GAP = 7;
+/** A pull towards the middle, without which a long graph drifts off along a diagonal. */
+const GRAVITY = 0.15;
 
 /** @type {(width: number, height: number, column?: number) => Slot} */
 function slot(width, height, column = 0) {
@@ -102,7 +104,8 @@ function arrange(columns, gap) {
       const wishes = column.map((own) => {
         const side = sweep % 2 ? own.after : own.before;
         const isOneSided = sweep < SWEEPS / 2 && side.size;
-        return { own, wish: level(own, isOneSided ? side : [...own.before, ...own.after]) };
+        const wish = level(own, isOneSided ? side : [...own.before, ...own.after]);
+        return { own, wish: wish * (own.height ? 1 - GRAVITY : 1) };
       });
       wishes.sort((a, b) => (isSorting ? a.wish - b.wish : a.own.y - b.own.y));
       settle(wishes, gap);
@@ -134,7 +137,12 @@ function arrow(stops, isBackward) {
   const head = isBackward
     ? `M${start + 1} ${first.y + drop}l7-3.5v7Z`
     : `M${last.x - 1} ${last.y}l-7-3.5v7Z`;
-  return { line, head };
+  const second = stops[1] ?? last;
+  return {
+    line,
+    head,
+    middle: { x: (start + second.x - 8) / 2, y: (first.y + second.y) / 2 + drop },
+  };
 }
 
 /**

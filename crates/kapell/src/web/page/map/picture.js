@@ -14,6 +14,10 @@ import { viewport } from "./viewport.js";
 
 /** With more services than this, boxes have one line. */
 const ROOMY = 14;
+/** With more links than this, they are named only when chosen. */
+const FEW_LINKS = 8;
+/** With more than this, they are pale until chosen. */
+const MANY_LINKS = 40;
 export const LIKELY = 0.05;
 /** @type {Record<string, [number, number]>} */
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -52,6 +56,23 @@ function nearest(boxes, from, [across, down]) {
   return ahead.sort((a, b) => a.distance - b.distance)[0]?.name;
 }
 
+/**
+ * @param {Edge[]} edges
+ * @param {{ x: number, y: number }} at
+ */
+function nameTag(edges, { x, y }) {
+  const [{ contract = "*", kind = "" } = {}] = edges;
+  const name = edges.length > 1 ? counted(edges.length, "contract") : contract;
+  const text = name === "*" ? kind : clipped(name, 18);
+  const width = widthOf(text, "11px") + 14;
+  return svg(
+    "g",
+    { class: "name", transform: `translate(${x} ${y})` },
+    svg("rect", { x: -width / 2, y: -10, width, height: 20, rx: 10 }),
+    svg("text", {}, text),
+  );
+}
+
 /** @param {ServiceMap} map */
 export function picture(map) {
   const isRoomy = map.repos.length <= ROOMY;
@@ -73,8 +94,12 @@ export function picture(map) {
     },
   );
   const spacing = isRoomy
-    ? { height: 56, across: 84, down: 44 }
-    : { height: 30, across: 40, down: 16 };
+    ? {
+        height: 56,
+        across: links.length <= FEW_LINKS ? 150 : 72,
+        down: links.length <= FEW_LINKS ? 72 : 32,
+      }
+    : { height: 30, across: 44, down: links.length > MANY_LINKS ? 16 : 36 };
   const layout = layOut(services, links, spacing);
 
   const arrows = [...layout.arrows].map(([link, arrow]) => {
@@ -85,6 +110,7 @@ export function picture(map) {
     });
     const title = svg("title", {}, `${from} → ${to}: ${counted(edges.length, "contract")}`);
     element.append(svg("path", { class: "reach", d: arrow.line }, title));
+    if (links.length <= FEW_LINKS) element.append(nameTag(edges, arrow.middle));
     return { ...link, element };
   });
   const nodes = new Map(
@@ -108,20 +134,30 @@ export function picture(map) {
       return [id, { element, badge, box }];
     }),
   );
-  const content = svg(
-    "g",
-    {},
+  // SVG has no z-index: lit arrows move to a layer above the others.
+  const [below, above] = [
     svg(
       "g",
       {},
       arrows.map(({ element }) => element),
     ),
+    svg("g"),
+  ];
+  const content = svg(
+    "g",
+    {},
+    below,
+    above,
     layout.aloneAt && svg("text", { class: "aside", y: layout.aloneAt - 14 }, "No links found"),
     [...nodes.values()].map(({ element }) => element),
   );
   const frame = svg(
     "svg",
-    { class: isRoomy ? "drawing" : "drawing dense", role: "group", "aria-label": "Service map" },
+    {
+      class: links.length > MANY_LINKS ? "drawing dense" : "drawing",
+      role: "group",
+      "aria-label": "Service map",
+    },
     content,
   );
   frame.addEventListener(
@@ -173,11 +209,15 @@ export function picture(map) {
   /** @param {Focus | undefined} focus */
   function paint(focus) {
     const [first] = owners.keys();
-    const edges = new Set((focus ?? (first ? around(first) : undefined))?.edges);
+    const isOwners = (/** @type {Edge} */ { from, to }) =>
+      from === first || to === first || (owners.has(from) && owners.has(to));
+    const edges = new Set(focus?.edges ?? map.edges.filter(isOwners));
     const near = new Set([...edges].flatMap(({ from, to }) => [from, to]));
     const isQuiet = Boolean(focus ?? first);
     for (const { element, edges: own } of arrows) {
       const isLit = own.some((edge) => edges.has(edge));
+      const layer = isLit ? above : below;
+      if (element.parentNode !== layer) layer.append(element);
       element.classList.toggle("lit", isLit);
       element.classList.toggle("faded", isQuiet && !isLit);
     }

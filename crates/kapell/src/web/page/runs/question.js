@@ -1,7 +1,7 @@
 // What a run asks. It is shown exactly and whole, since the answer binds the hash of just that.
 
 import { get, post } from "../lib/api.js";
-import { action, fill, h, icon, loading, problem } from "../lib/dom.js";
+import { action, fill, h, loading, problem } from "../lib/dom.js";
 
 /** @import { Question } from "../lib/types.js" */
 
@@ -12,6 +12,9 @@ const TOPICS = {
   host: "wants to run outside the sandbox",
   host_again: "was cut short outside the sandbox. Run it again?",
 };
+
+/** A click that was meant for the question before must not approve this one. */
+const READING_TIME = 600;
 
 /** @type {Map<string, string>} A comment outlasts an edit to the files. */
 const drafts = new Map();
@@ -39,8 +42,10 @@ export function questionCard(run, { step, topic, text, files, sha256 }, onAnswer
     onAnswered();
   };
   const approve = action("Approve", "primary", outlet, answer("approved"));
-  if (files.length) {
-    approve.disabled = true;
+  const allow = () => setTimeout(() => (approve.disabled = false), READING_TIME);
+  approve.disabled = true;
+  if (!files.length) allow();
+  else {
     fill(texts, loading("Reading the files…"));
     get(`runs/${run}/files`, { step, sha256 }).then(
       (/** @type {{ path: string, text: string | null }[]} */ read) => {
@@ -61,18 +66,22 @@ export function questionCard(run, { step, topic, text, files, sha256 }, onAnswer
           ),
         );
         fill(texts, cards);
-        approve.disabled = false;
+        allow();
       },
       (error) => fill(texts, problem(error)),
     );
   }
   return h(
-    "section",
-    { class: "question", "data-status": "waiting", "aria-label": `Question from ${step}` },
+    "details",
+    {
+      class: "question",
+      open: true,
+      "data-status": "waiting",
+      "aria-label": `Question from ${step}`,
+    },
     h(
-      "h2",
+      "summary",
       {},
-      icon("waiting"),
       h("span", {}, h("code", {}, step), ` ${TOPICS[topic] ?? "asks"}`),
       h("code", { class: "note", title: sha256 }, `sha256 ${sha256.slice(0, 12)}`),
     ),

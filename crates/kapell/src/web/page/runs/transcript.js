@@ -10,9 +10,21 @@ import { block } from "../text/block.js";
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Step } from "./state.js" */
 
+/** @typedef {{ kind: string, does: string, keys: Record<string, string> }} Written */
+
 const MOST_WAITS = 12;
 /** What every step gives, and the head of the pane already shows. */
-const SHOWN_ELSEWHERE = ["ok", "status", "error", "stdout", "stderr", "diff", "text", "tool_calls"];
+const SHOWN_ELSEWHERE = [
+  "ok",
+  "status",
+  "error",
+  "stdout",
+  "stderr",
+  "diff",
+  "text",
+  "tool_calls",
+  "code",
+];
 
 /** @type {(title: string, time: string, ...content: Child[]) => HTMLElement} */
 function turn(title, time, ...content) {
@@ -46,6 +58,19 @@ function outcome({ gave, time }, hasSpoken) {
     ),
     rest.length > 0 && turn("Gave", time, block(Object.fromEntries(rest))),
   ].filter((entry) => entry instanceof Node);
+}
+
+/**
+ * A prompt or a question is left out, since the transcript has it as it was sent.
+ * @param {Written} written
+ */
+function asWritten({ kind, does, keys }) {
+  const own = ["agent", "approve"].includes(kind) || !does ? {} : { [kind]: does };
+  const rows = Object.entries({ ...own, ...keys }).flatMap(([key, value]) => [
+    h("dt", {}, key),
+    h("dd", {}, block(value, "bare", 6)),
+  ]);
+  return rows.length > 0 && h("dl", { class: "written" }, rows);
 }
 
 /** Turns the entries of the journal into elements. A tool's result goes into its call. */
@@ -82,7 +107,7 @@ function narrator() {
     if (detail) return agent(detail, time);
     if (event === "started")
       return starts++ ? h("p", { class: "again" }, "Started again") : undefined;
-    if (event === "prompted") return turn("Prompt", time, block(text, "prompt"));
+    if (event === "prompted") return turn("Prompt", time, block(text, "prompt", 6));
     if (event === "asked") return turn("Asked", time, block(text, "speech"));
     if (event === "answered") {
       return turn(
@@ -108,8 +133,8 @@ export function transcript(run, name, signal) {
     h("div", { class: "turns" }),
     h("div"),
   ];
-  const time = h("span");
-  const scroller = h("div", { class: "scroller", tabindex: 0 }, facts, entries, outlet);
+  const [time, definition] = [h("span"), h("div")];
+  const scroller = h("div", { class: "scroller", tabindex: 0 }, facts, definition, entries, outlet);
   const close = h(
     "a",
     { class: "tool", href: nearby({ step: null }), "aria-label": "Close", "data-key": "Escape" },
@@ -127,9 +152,10 @@ export function transcript(run, name, signal) {
   let status = "";
 
   async function look() {
-    /** @type {{ lines: LogLine[], next: number, more: boolean }} */
+    /** @type {{ written: Written | null, lines: LogLine[], next: number, more: boolean }} */
     const page = await get(`runs/${run}/log`, { step: name, from });
     const isAtEnd = scroller.scrollTop + scroller.clientHeight > scroller.scrollHeight - 40;
+    if (page.written) fill(definition, asWritten(page.written));
     entries.append(...page.lines.flatMap((line) => narrate(line) ?? []));
     entries.dataset.empty =
       status === "running" ? "Nothing has been recorded yet." : "This step has no transcript.";

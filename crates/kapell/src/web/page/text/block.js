@@ -3,16 +3,19 @@
 import { fill, h } from "../lib/dom.js";
 import { counted } from "../lib/words.js";
 
-const MOST_LINES = 30;
-const MOST_CHARACTERS = 4000;
+const LINE = 100;
 
 /**
  * A long text shows its start, and the rest on request.
  * @param {unknown} value
  */
-export function block(value, style = "") {
+export function block(value, style = "", lines = 30) {
   const text = (typeof value === "string" ? value : JSON.stringify(value, null, 2)).trimEnd();
-  const start = text.slice(0, MOST_CHARACTERS).split("\n").slice(0, MOST_LINES).join("\n");
+  const start = text
+    .slice(0, lines * LINE)
+    .split("\n")
+    .slice(0, lines)
+    .join("\n");
   const shown = h("pre", {}, start);
   function showAll() {
     fill(shown, text);
