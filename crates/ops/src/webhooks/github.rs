@@ -135,10 +135,11 @@ impl Service for GitHub {
             return ignore("only `issues` events start a triage");
         }
         // A new webhook sends a form, unless its owner chooses JSON.
-        let form = url::form_urlencoded::parse(&incoming.body).find(|(name, _)| name == "payload");
-        let form = form.filter(|_| incoming.has_type("application/x-www-form-urlencoded"));
-        self.settings
-            .ticket(parse(form.as_ref().map_or(&incoming.body, |(_, json)| json.as_bytes()))?)
+        let event = match url::form_urlencoded::parse(incoming.content()).next() {
+            Some((name, json)) if name == "payload" => parse(json.as_bytes()),
+            _ => parse(incoming.content()),
+        };
+        self.settings.ticket(event?)
     }
 
     fn post(&self, plan: &Plan) -> Result<(), Trouble> {

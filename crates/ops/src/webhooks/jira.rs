@@ -114,7 +114,7 @@ impl Jira {
             let page: Comments =
                 self.client.get(&format!("{comments}?startAt={seen}&maxResults=100"))?;
             seen += page.comments.len();
-            let own = page.comments.iter().find(|comment| comment.body.contains(mark));
+            let own = page.comments.iter().find(|comment| comment.body.trim_end().ends_with(mark));
             if own.is_some() || page.comments.is_empty() || seen >= page.total {
                 return own.map(|comment| comment.id.parse().map_err(Trouble::new)).transpose();
             }
@@ -181,10 +181,10 @@ impl Service for Jira {
     }
 
     fn read(&self, incoming: &Incoming) -> Result<Ticket, Unwanted> {
-        let payload: Value = parse(&incoming.body)?;
+        let payload: Value = parse(incoming.content())?;
         match payload["webhookEvent"].as_str() {
             Some("jira:issue_created" | "jira:issue_updated") => {
-                self.settings.ticket(parse(&incoming.body)?)
+                self.settings.ticket(parse(incoming.content())?)
             }
             _ => ignore("only an issue that is created or updated starts a triage"),
         }

@@ -55,12 +55,10 @@ impl Service for Plain {
     }
 
     fn read(&self, incoming: &Incoming) -> Result<Ticket, Unwanted> {
-        let Payload { text, id, author, labels } = if incoming.has_type("text/plain") {
-            let text = std::str::from_utf8(&incoming.body)
-                .map_err(|_| Unwanted::Malformed("the text is not UTF-8".to_owned()))?;
-            Payload { text: text.trim_start_matches('\u{feff}').to_owned(), ..Payload::default() }
-        } else {
-            parse(&incoming.body)?
+        let Payload { text, id, author, labels } = match std::str::from_utf8(incoming.content()) {
+            Ok(json) if json.starts_with('{') => parse(json.as_bytes())?,
+            Ok(text) => Payload { text: text.to_owned(), ..Payload::default() },
+            Err(_) => return Err(Unwanted::Malformed("the body is not UTF-8".to_owned())),
         };
         let Settings { authors: people, labels: wanted, .. } = &self.settings;
         let is_allowed = people.is_empty() && wanted.is_empty()

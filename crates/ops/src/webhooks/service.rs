@@ -18,8 +18,9 @@ impl Incoming {
         self.headers.get(&name.to_lowercase()).map_or("", String::as_str)
     }
 
-    pub(super) fn has_type(&self, media_type: &str) -> bool {
-        self.header("Content-Type").to_lowercase().starts_with(media_type)
+    /// What kind of body it is must be read from here: `Content-Type` is not signed.
+    pub(super) fn content(&self) -> &[u8] {
+        self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body).trim_ascii()
     }
 }
 
@@ -65,7 +66,7 @@ pub fn ignore<T>(reason: impl Into<String>) -> Result<T, Unwanted> {
 }
 
 pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Unwanted> {
-    serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
+    serde_json::from_slice(json)
         .map_err(|error| Unwanted::Malformed(format!("cannot read the payload: {error}")))
 }
 

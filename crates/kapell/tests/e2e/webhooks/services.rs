@@ -122,7 +122,7 @@ fn a_plain_post_is_answered_with_a_signed_plan() {
         (&json!("7"), &json!("billing"))
     );
     assert_eq!(deliver(&served, "plain", &ticket).is(200).json()["report"], reply["report"]);
-    deliver(&served, "plain", &body).is(400);
+    deliver_with(&served, "plain", &[("Content-Type", "text/plain")], &body).is(400);
 
     deliver_with(&served, "plain", &[("Content-Type", "text/plain")], "\u{feff}Xylophone\r\n")
         .is(202);

@@ -98,6 +98,7 @@ function settle(column, gap) {
  * @param {number} gap
  */
 function arrange(columns, gap) {
+  const gravity = columns.length > 4 ? GRAVITY : 0;
   for (let sweep = 0; sweep < 2 * SWEEPS; sweep++) {
     const isSorting = sweep < SWEEPS;
     for (const column of sweep % 2 ? columns.toReversed() : columns) {
@@ -105,7 +106,7 @@ function arrange(columns, gap) {
         const side = sweep % 2 ? own.after : own.before;
         const isOneSided = sweep < SWEEPS / 2 && side.size;
         const wish = level(own, isOneSided ? side : [...own.before, ...own.after]);
-        return { own, wish: wish * (own.height ? 1 - GRAVITY : 1) };
+        return { own, wish: wish * (own.height ? 1 - gravity : 1) };
       });
       wishes.sort((a, b) => (isSorting ? a.wish - b.wish : a.own.y - b.own.y));
       settle(wishes, gap);
