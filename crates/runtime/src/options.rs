@@ -22,6 +22,8 @@ pub struct Options {
     pub timeout_seconds: Option<f64>,
     pub git_ref: Option<String>,
     pub no_sandbox: bool,
+    /// Its text is a stranger's, so every driver, here or on a worker, must use bubblewrap.
+    pub full_sandbox: bool,
     pub allow_host: bool,
     /// Skips the questions of `pause: true`, and never an `approve` step.
     pub auto: bool,
@@ -40,6 +42,7 @@ impl Options {
             timeout_seconds: self.timeout_seconds.or(earlier.timeout_seconds),
             git_ref: self.git_ref.or(earlier.git_ref),
             no_sandbox: self.no_sandbox || earlier.no_sandbox,
+            full_sandbox: self.full_sandbox || earlier.full_sandbox,
             allow_host: self.allow_host || earlier.allow_host,
             auto: self.auto || earlier.auto,
             stubs: self.stubs.or(earlier.stubs),

@@ -85,6 +85,7 @@ impl Config {
                 parse_duration(&file.timeout).map_err(Error::usage)?.as_secs_f64(),
             ),
             git_ref: file.git_ref,
+            full_sandbox: true,
             ..Options::default()
         };
         let mut services = BTreeMap::<_, Box<dyn Service>>::new();

@@ -74,11 +74,9 @@ pub fn without_secrets(env: &Env) -> Env {
 impl Webhooks {
     pub fn open(env: &Env, file: &Path) -> Result<Self, Error> {
         let Config { listen, jobs, agents, options, services } = Config::read(env, file)?;
-        let mut env = without_secrets(env);
+        let env = without_secrets(env);
         let project = Project::open(&env)?;
         require_full_sandbox(Confinement::detect(project.machine.sandbox, &project.machine.host))?;
-        // If it stops working later, a run must fail, and not fall back to a weaker one.
-        env.vars.insert("KAPELL_SANDBOX".to_owned(), Confinement::Bubblewrap.to_string());
         kapell_workspace::Workspace::discover(&env.dir)?;
         if agents && !runs::has_backend(&env, &options)? {
             return Err(Error::usage("no agent CLI is installed, so nobody could write a plan")

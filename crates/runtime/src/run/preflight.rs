@@ -111,6 +111,11 @@ impl Needs {
         }
         let sandbox = match (self.sandbox, options.no_sandbox) {
             (false, _) => None,
+            (true, unconfined) if options.full_sandbox => {
+                let full = Confinement::detect(Some(Confinement::Bubblewrap), &machine.host);
+                let refusal = "this run's text came from a webhook, so it runs only in bubblewrap";
+                Some(full.ok().filter(|_| !unconfined).ok_or(Error::Input(refusal.to_owned()))?)
+            }
             (true, true) => Some(Confinement::None),
             (true, false) => Some(Confinement::detect(machine.sandbox, &machine.host)?),
         };

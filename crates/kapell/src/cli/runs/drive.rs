@@ -74,7 +74,7 @@ impl RunArgs {
             no_sandbox: self.no_sandbox,
             allow_host: self.allow_host,
             auto: self.auto,
-            stubs: None,
+            ..Options::default()
         }
     }
 }

@@ -93,7 +93,7 @@ fn specialists_go_on_while_the_server_is_down_and_their_plan_is_posted() {
     let run = text(&deliveries(&served)[0]["run"]);
     let variables = std::fs::read_to_string(driver_of(&run).join("environ")).unwrap();
     assert!(
-        variables.contains("KAPELL_SANDBOX=bubblewrap")
+        variables.contains("KAPELL_HOME=")
             && !variables.contains(SECRET)
             && !variables.contains(TOKEN)
     );
@@ -126,6 +126,8 @@ fn a_killed_run_is_resumed_and_a_cancelled_one_waits_for_a_retry() {
     issue(&served, 1).is(200).says("duplicate");
     assert!(site.tracker.comments_on("1").is_empty());
     may_answer.store(true, Ordering::SeqCst);
+    site.scratch.kapell(&["logs", "--follow"]).exits(0);
+    site.scratch.kapell(&["resume", &run, "--no-sandbox"]).exits(2).says("only in bubblewrap");
     served.post("deliveries/1/retry", &json!({})).is(200);
     await_done(&served);
     assert_eq!((site.tracker.comments_on("1").len(), site.runs().len()), (1, 2));

@@ -22,7 +22,7 @@
  */
 
 /**
- * @typedef {{ input: number, output: number, cache_read: number, cache_write: number, cost_usd: number | null }} Usage
+ * @typedef {{ input: number, output: number, cache_read: number, cache_write: number, cost_usd: number | null, unpriced_tokens?: number }} Usage
  * @typedef {{ run: string, workflow: string, title: string, status: string, started: string, ended: string | null, usage: Usage }} Summary
  * @typedef {{ runs: Summary[], more: boolean, total: number }} Listed
  * @typedef {{ step: string, topic: string, text: string, files: { path: string, copy: string }[], sha256: string }} Question

@@ -52,9 +52,10 @@ export function tokens(usage) {
  * An unknown cost is not a free one.
  * @param {Usage} usage
  */
-export function cost({ cost_usd: dollars }) {
+export function cost({ cost_usd: dollars, unpriced_tokens: unpriced = 0 }) {
   if (dollars === null) return "cost unknown";
-  return dollars < 0.01 ? "<$0.01" : `$${dollars.toFixed(2)}`;
+  if (unpriced > 0) return `$${dollars.toFixed(2)} + unknown`;
+  return dollars > 0 && dollars < 0.01 ? "<$0.01" : `$${dollars.toFixed(2)}`;
 }
 
 /** @param {Usage | null} usage */
