@@ -112,11 +112,9 @@ impl Source {
             ("skills", skills.collect()),
         ];
         Start {
-            workflow: "compile-protocol".to_owned(),
-            inputs: inputs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
             warnings: self.warnings.iter().map(ToString::to_string).collect(),
             errand: Some(Errand::Protocol(Box::new(Compilation { cache: self.cache, save, then }))),
-            ..Start::default()
+            ..Start::of("compile-protocol", inputs)
         }
     }
 }

@@ -19,7 +19,7 @@ struct Line<'a> {
 
 impl Line<'_> {
     fn indent(&self) -> usize {
-        let margin = self.text.chars().take_while(|it| matches!(it, ' ' | '\t'));
+        let margin = self.text.chars().take_while(|it| matches!(it, ' ' | '\t' | '\u{a0}'));
         margin.map(|it| if it == '\t' { 4 } else { 1 }).sum()
     }
 

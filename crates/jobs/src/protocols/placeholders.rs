@@ -13,6 +13,13 @@ use crate::writing::literal;
 
 static ARGUMENT: LazyLock<Regex> = pattern!(r"\$(?:ARGUMENTS\b|([1-9][0-9]?)\b)");
 
+/// A snapshot holds uncommitted work as a commit, which would leave `git diff` with nothing to show.
+/// This takes that commit back, in a private copy of the step's git folder.
+const UNCOMMIT: &str = r#"if [ "$(git log -1 --format='%an: %s' 2>/dev/null)" = 'kapell: Uncommitted changes' ]; then
+  copy=$(mktemp -d) && cp -R "$(git rev-parse --git-dir)/." "$copy" && chmod -R u+w "$copy" &&
+    export GIT_DIR="$copy" GIT_WORK_TREE="$PWD" && git reset -q HEAD^ 2>/dev/null
+fi"#;
+
 #[derive(Default)]
 pub struct Placeholders {
     /// Each span of the text, with the template that takes its place.
@@ -104,11 +111,19 @@ impl Placeholders {
         // Arguments reach a script as its own `$1` and `$ARGUMENTS`, and never as part of its text.
         let scripts = self.scripts.iter().zip(1..).map(|(script, number)| {
             let words = (self.words > 0).then_some("{{ arguments.words }}");
-            let script = literal(script);
+            let uses_git = script.contains("git ");
+            let script = format!(
+                "{}{}",
+                if uses_git { "eval \"$UNCOMMIT\"; " } else { "" },
+                literal(script)
+            );
             let run: Vec<&str> = ["sh", "-c", &script, "sh"].into_iter().chain(words).collect();
             let mut step = json!({ "id": format!("shell_{number}"), "run": run, "may_fail": true });
             if script.contains("ARGUMENTS") {
-                step["env"] = json!({ "ARGUMENTS": "{{ inputs.arguments }}" });
+                step["env"]["ARGUMENTS"] = "{{ inputs.arguments }}".into();
+            }
+            if uses_git {
+                step["env"]["UNCOMMIT"] = UNCOMMIT.into();
             }
             step
         });

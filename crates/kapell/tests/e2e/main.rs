@@ -15,6 +15,7 @@ mod engine;
 mod every_kind;
 mod files;
 mod graph;
+mod jobs;
 mod network;
 mod projects;
 mod support;

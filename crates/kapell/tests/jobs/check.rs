@@ -71,7 +71,11 @@ fn each_kind_of_file_has_its_faults_at_their_line_and_column() {
     ];
     let scratch = scratch();
     for (path, content, wanted) in cases {
-        for content in [content.to_owned(), format!("\u{feff}{}", content.replace('\n', "\r\n"))] {
+        for content in [
+            content.to_owned(),
+            content.replace('\n', "\r"),
+            format!("\u{feff}{}", content.replace('\n', "\r\n")),
+        ] {
             scratch.write(path, content);
             let first = &scratch.kapell(&["check", "--json", path]).exits(2).json()["problems"][0];
             let found =

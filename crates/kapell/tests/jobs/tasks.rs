@@ -263,3 +263,18 @@ fn a_timeout_may_be_a_template() {
         .exits(1)
         .says("`soon` is not a duration");
 }
+
+#[test]
+fn one_run_at_a_time_works_on_a_session() {
+    let scratch = with_session(plan()["tasks"].take());
+    scratch.kapell(&["tasks", "dispatch", "--dry-run"]).exits(0);
+    let lock = std::fs::read_dir(scratch.home.join("sessions")).unwrap().next().unwrap().unwrap();
+    let held = std::fs::File::open(lock.path()).unwrap();
+    held.lock().unwrap();
+    for stage in [
+        &["tasks", "dispatch", "./state/../state/session.json"][..],
+        &["tasks", "decompose", "New"],
+    ] {
+        stubbed(&scratch, stage, &json!({})).exits(2).says("another run is working on");
+    }
+}

@@ -134,11 +134,8 @@ pub fn plan(env: &Env, flags: &Options, request: Request) -> Result<Plan, Error>
         ("auto_approve", json!(auto_approve)),
         ("timeout", json!(request.timeout.map(|limit| limit.as_secs_f64()))),
     ];
-    let start = Start {
-        inputs: inputs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-        options: Options { model, budget, ..Options::default() },
-        ..Start::default()
-    };
+    let start =
+        Start { options: Options { model, budget, ..Options::default() }, ..Start::of("", inputs) };
     let skipped = phases.iter().filter(|it| it.phase.skipped).map(|it| {
         format!(
             "phase {} is optional, and is skipped: {}",

@@ -122,14 +122,12 @@ pub fn draft(env: &Env, name: &str, force: bool) -> Result<Start, Error> {
         others.map(|it| json!({ "name": it.name, "description": it.description })).collect();
     let inputs = [("name", json!(name)), ("skill", json!(file.text)), ("skills", json!(others))];
     Ok(Start {
-        workflow: "skills-draft".to_owned(),
-        inputs: inputs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
         options: Options {
             model: env.var("SKILL_DISPATCH_MODEL").map(str::to_owned),
             ..Options::default()
         },
         errand: Some(Errand::Draft(Proposal { folder })),
-        ..Start::default()
+        ..Start::of("skills-draft", inputs)
     })
 }
 

@@ -38,6 +38,16 @@ pub struct Start {
     pub library: Option<Library>,
 }
 
+impl Start {
+    pub(crate) fn of(
+        workflow: &str,
+        inputs: impl IntoIterator<Item = (&'static str, Value)>,
+    ) -> Self {
+        let inputs = inputs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        Self { workflow: workflow.to_owned(), inputs, ..Self::default() }
+    }
+}
+
 /// A checked run that has not begun.
 pub struct Prepared {
     project: Project,

@@ -96,13 +96,7 @@ pub fn session(env: &Env, choices: &Choices) -> Result<Value, Error> {
 type Inputs = Vec<(&'static str, Value)>;
 
 fn start(workflow: &str, inputs: Inputs, keeper: Keeper) -> Start {
-    let inputs = inputs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-    Start {
-        workflow: workflow.to_owned(),
-        inputs,
-        errand: Some(Errand::Tasks(keeper)),
-        ..Start::default()
-    }
+    Start { errand: Some(Errand::Tasks(keeper)), ..Start::of(workflow, inputs) }
 }
 
 fn named(env: &Env, choices: &Choices) -> Option<PathBuf> {

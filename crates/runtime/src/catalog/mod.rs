@@ -176,7 +176,7 @@ pub fn read_text(real: &Path, path: &str) -> Result<Found, String> {
     if text.len() as u64 > MOST_BYTES {
         return Err(format!("{path} is larger than {} MiB; split it", MOST_BYTES >> 20));
     }
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into();
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").into();
     Ok(Found { path: path.into(), text })
 }
 

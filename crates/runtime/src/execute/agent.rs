@@ -106,7 +106,7 @@ impl<'a> Job<'a> {
             prompt,
             skill: preface,
             host_tools,
-            shell_rules: Vec::new(),
+            shell_rules: role.shell_rules(),
             system: role.system.clone(),
             tools: role.tools.clone(),
             writes: writing.is_some(),

@@ -69,12 +69,7 @@ impl Role {
     }
 
     fn grant(&mut self, mut names: Vec<String>) {
-        // No back end is trusted to tell one command from another, so a shell with exceptions is withheld.
-        let is_partial = self.limits("bash");
-        names.retain(|name| match Tool::parse(name) {
-            Some(Tool::Shell) if is_partial => false,
-            tool => tool.is_some() && !self.rules.withholds(name),
-        });
+        names.retain(|name| Tool::parse(name).is_some() && !self.rules.withholds(name));
         let mut tools: Vec<Tool> = names.iter().filter_map(|name| Tool::parse(name)).collect();
         tools.sort();
         tools.dedup();
@@ -110,6 +105,12 @@ impl Role {
         names.sort_by_key(|name| Tool::parse(name));
         names.dedup_by_key(|name| Tool::parse(name));
         names
+    }
+
+    /// Globs for commands, each with whether it is allowed. Empty if the file denies none.
+    pub fn shell_rules(&self) -> Vec<(String, bool)> {
+        let rules = self.rules.on("bash").into_iter().filter(|_| self.limits("bash"));
+        rules.map(|rule| (rule.resource.clone(), rule.effect != Effect::Deny)).collect()
     }
 
     /// The files under `dir` that a pattern of its file keeps it from reading.
