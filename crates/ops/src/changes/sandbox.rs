@@ -20,6 +20,7 @@ pub struct Sandboxed {
     pub network: Vec<String>,
     pub git_ref: Option<String>,
     pub no_sandbox: bool,
+    pub read_only: bool,
 }
 
 pub fn sandbox(
@@ -28,7 +29,7 @@ pub fn sandbox(
     streams: Streams,
     cancel: &Cancel,
 ) -> Result<Tried, Error> {
-    let Sandboxed { command, repo, run, network, git_ref, no_sandbox } = request;
+    let Sandboxed { command, repo, run, network, git_ref, no_sandbox, read_only } = request;
     let (program, args) = command.split_first().ok_or_else(|| Error::usage("give a command"))?;
     let run = run.map(|run| inspect(env, Some(&run), Wanted::Latest)).transpose()?;
     let project = match &run {
@@ -56,6 +57,7 @@ pub fn sandbox(
         options: Options { git_ref, no_sandbox, ..Options::default() },
         layout,
         network,
+        read_only,
     };
     Ok(trial.run(&project.machine, streams, cancel)?)
 }

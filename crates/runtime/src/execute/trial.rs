@@ -28,6 +28,8 @@ pub struct Trial {
     /// As a step's `network`.
     pub network: Vec<String>,
     pub options: Options,
+    /// In the shared tree that steps without `write` read, instead of a copy of its own.
+    pub read_only: bool,
 }
 
 pub struct Streams<'a> {
@@ -73,11 +75,24 @@ impl Trial {
         cancel: &Cancel,
     ) -> Result<Tried, Error> {
         let settings = machine.tree_settings(&self.options);
+        let repo = self.layout.repos.iter().find(|repo| Some(&repo.name) == self.repo.as_ref());
+        let checkout = repo.map_or(&self.layout.root, |repo| &repo.dir).display().to_string();
         let trees = Trees::open(&machine.home, &folder.id, &folder.path, self.layout, settings)?;
         let (earlier, heads) = self.after.unzip();
         earlier.map(|earlier| trees.inherit(&earlier)).transpose()?;
-        let lease = trees.lease("", self.repo.as_deref(), &heads.unwrap_or_default())?;
+        let heads = heads.unwrap_or_default();
         let launcher = Launcher::new(machine.program.clone(), sandbox, machine.host.clone(), None);
+        if self.read_only {
+            let view = trees.view(self.repo.as_deref(), &heads)?;
+            // Agents name files by their whole paths, and the checkout itself is closed.
+            let copy = view.dir.to_string_lossy();
+            let args = self.args.iter().map(|arg| arg.replace(&checkout, &copy)).collect();
+            let site = Site::read_only(machine, &trees, &view, machine.network(self.network));
+            let mut launch = site.launch(&self.program, args);
+            launch.cwd = nearest_folder(&view.dir, &self.subfolder);
+            return relay(&launcher, &launch, Streams { stdin, stdout, stderr }, cancel);
+        }
+        let lease = trees.lease("", self.repo.as_deref(), &heads)?;
         let site = |network| Site::writable(machine, &trees, &lease, machine.network(network));
 
         if let Some(script) = &machine.setup {

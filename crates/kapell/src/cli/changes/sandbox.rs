@@ -25,6 +25,9 @@ pub struct Args {
     /// Use the copy, but do not confine the command
     #[arg(long)]
     no_sandbox: bool,
+    /// Refuse writes. Quicker, since it copies no dependencies and runs no `setup`
+    #[arg(long, conflicts_with = "no_sandbox")]
+    read_only: bool,
     /// The program and its arguments. kapell exits with its status
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<String>,
@@ -32,8 +35,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
-        let Self { repo, run, git_ref, network, no_sandbox, command } = self;
-        let request = Sandboxed { command, repo, run, network, git_ref, no_sandbox };
+        let Self { repo, run, git_ref, network, no_sandbox, read_only, command } = self;
+        let request = Sandboxed { command, repo, run, network, git_ref, no_sandbox, read_only };
         let (mut said, mut complained) = (Vec::new(), Vec::new());
         let (stdout, stderr): (&mut (dyn Write + Send), &mut (dyn Write + Send)) = match output.json
         {
