@@ -18,6 +18,8 @@ pub enum Error {
     Newer { path: PathBuf, version: u64 },
     #[error("{0}")]
     BadEdit(String),
+    #[error("the entry is not valid: {0}")]
+    BadEntry(String),
     #[error("{name} has no context file yet")]
     NoContext { name: String },
     #[error("cannot clone {url}: {problem}")]
@@ -44,6 +46,7 @@ impl Error {
             }
             Self::Newer { .. } => "upgrade kapell".into(),
             Self::BadEdit(_) => "write it like --add owns=refunds or --set owner.team=payments".into(),
+            Self::BadEntry(_) => "nothing was written; correct it and send it again".into(),
             Self::NoContext { .. } => "run `kapell init`".into(),
             Self::Clone { .. } => "check the address in config.json, or clone it yourself".into(),
             Self::NotInitialised => "run `kapell init`".into(),

@@ -4,6 +4,7 @@ mod config;
 mod context;
 mod discover;
 mod edit;
+mod entries;
 mod error;
 mod folder;
 mod frontmatter;

@@ -49,6 +49,17 @@ impl Entry {
             user_edited: false,
         }
     }
+
+    /// As the file holds it: the format wants even the empty lists.
+    pub fn to_value(&self) -> Value {
+        let mut entry = json!(self);
+        for list in Profile::LISTS {
+            if entry.get(list).is_none() {
+                entry[list] = json!([]);
+            }
+        }
+        entry
+    }
 }
 
 pub(crate) fn path_of(repo: &Repo) -> String {
@@ -124,13 +135,7 @@ impl Registry {
     pub fn save(&self, writer: &Writer, now: Timestamp) -> Result<(), Error> {
         let mut value =
             json!(Self { generated_at: whole_seconds(now).to_string(), ..self.clone() });
-        for entry in value["repos"].as_array_mut().into_iter().flatten() {
-            for list in Profile::LISTS {
-                if entry.get(list).is_none() {
-                    entry[list] = json!([]);
-                }
-            }
-        }
+        value["repos"] = self.repos.iter().map(Entry::to_value).collect();
         writer.write_json(folder::REGISTRY, &value)
     }
 }

@@ -128,7 +128,7 @@ impl Workspace {
 
 impl Update<'_> {
     /// The repository's context file, written first if there is none.
-    fn context_of(
+    pub(crate) fn context_of(
         &mut self,
         repo: &Repo,
         index: &Index,

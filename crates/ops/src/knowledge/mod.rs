@@ -1,6 +1,7 @@
 //! `route`, and the commands that keep what is known about a workspace.
 
 mod edit;
+mod entries;
 mod graph;
 mod open;
 mod route;
@@ -8,6 +9,7 @@ mod status;
 mod sync;
 
 pub use edit::{context_file, edit};
+pub use entries::{entries, entry, patch_entry, register_entry};
 pub use graph::{GraphFailure, GraphPlan, Graphed, graph, save_summaries};
 pub use kapell_index::{Candidate, Lead, Routing};
 pub use kapell_workspace::{
