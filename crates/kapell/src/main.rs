@@ -1,6 +1,7 @@
 //! The `kapell` binary. It parses arguments and prints; the logic is in `kapell-ops`.
 
 mod cli;
+mod mcp;
 mod web;
 
 use std::process::ExitCode;

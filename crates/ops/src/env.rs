@@ -32,9 +32,7 @@ impl Env {
             Error::usage(format!("{} is not a folder", dir.display()))
                 .hint("give -C a folder that exists")
         })?;
-        let vars: BTreeMap<String, String> = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .collect();
+        let vars = Self::vars_of_process();
         let base = etcetera::choose_base_strategy()
             .map_err(|error| Error::usage(error).hint("set HOME"))?;
         let home = match vars.get("KAPELL_HOME").filter(|home| !home.is_empty()) {
@@ -59,6 +57,12 @@ impl Env {
             program: std::env::current_exe().map_err(Error::failed)?,
             vars,
         })
+    }
+
+    pub fn vars_of_process() -> BTreeMap<String, String> {
+        std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect()
     }
 
     /// An environment variable that is set and not empty.

@@ -2,6 +2,7 @@
 //!
 //! Front ends build an [`Env`], call one function and show what it returns.
 
+pub mod action;
 pub mod chains;
 pub mod changes;
 pub mod cluster;
@@ -16,6 +17,7 @@ mod gh;
 mod github;
 mod http;
 pub mod knowledge;
+pub mod plugin;
 pub mod pr;
 mod project;
 pub mod protocols;
@@ -23,6 +25,7 @@ pub mod runs;
 mod settings;
 pub mod source;
 pub mod tasks;
+pub mod telemetry;
 pub mod triage;
 pub mod webhooks;
 pub mod workflows;

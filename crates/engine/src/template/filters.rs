@@ -50,7 +50,7 @@ pub fn fence(label: &str, text: &str) -> String {
 
 /// One line that Markdown shows as it is: no markup, link, mention or table break.
 /// Only `code` spans are kept, since nothing inside them is obeyed.
-fn markdown_with_code(text: &str) -> String {
+pub fn markdown_with_code(text: &str) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let pieces: Vec<&str> = line.split('`').collect();
     // A table splits its cells at `|` even inside a span.
@@ -94,7 +94,7 @@ fn escape_markdown(text: &str) -> String {
     safe
 }
 
-fn code_span(text: &str) -> String {
+pub fn code_span(text: &str) -> String {
     let text = text.trim().replace(['\r', '\n'], " ");
     if text.is_empty() {
         return text;

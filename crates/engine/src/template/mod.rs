@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::program::{NodeId, Program};
 
-pub use filters::fence;
+pub use filters::{code_span, fence, markdown_with_code};
 
 /// A value in the form that templates read. Cloning one is cheap.
 pub type Data = minijinja::Value;

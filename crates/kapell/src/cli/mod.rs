@@ -9,6 +9,7 @@ mod input;
 mod knowledge;
 mod markdown;
 mod output;
+mod plugin;
 mod runs;
 mod serve;
 mod tasks;
@@ -62,6 +63,11 @@ enum Command {
     Workflows(workflows::Command),
     /// Serve the map and the runs as a web page, and take webhooks
     Serve(serve::Args),
+    #[command(flatten)]
+    Plugin(plugin::Command),
+    /// Answers a hook of Claude Code
+    #[command(hide = true)]
+    Hook,
     /// Check git, the sandbox and each back end
     Doctor,
     /// Take runs from a Temporal server, and drive them on this machine
@@ -77,9 +83,16 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
+    // It sees every shell command of a session, so it must not fail for want of a state folder.
+    if let Command::Hook = cli.command {
+        return plugin::hook();
+    }
     let mut env = Env::of_process(cli.dir.as_deref())?;
     cli.cluster.add_to(&mut env);
+    plugin::require_consent(&env)?;
     match cli.command {
+        Command::Plugin(command) => command.run(&env, output),
+        Command::Hook => unreachable!("answered above"),
         Command::Triage(command) => command.run(&env, output),
         Command::Deliver(command) => command.run(&env, output),
         Command::Contracts(command) => command.run(&env, output),

@@ -27,4 +27,5 @@ mod webhooks;
 use kapell_sandbox::Confinement;
 
 const CONFINEMENTS: &[Confinement] = &[Confinement::Bubblewrap, Confinement::Landlock];
+mod plugin;
 mod triage;

@@ -175,9 +175,13 @@ fn drive(env: &Env, run: Run, observer: &mut dyn FnMut(&Logged)) -> Result<Drive
         }
         flag
     });
+    let id = run.folder.id.clone();
     INTERRUPTED.store(false, Ordering::SeqCst);
     let driven = runs::drive(env, run, INTERRUPTED.clone(), observer);
     INTERRUPTED.store(true, Ordering::SeqCst);
+    if let Err(error) = kapell_ops::telemetry::export(env, &id) {
+        remark(&plain(&format!("warning: the trace was not sent: {error}")));
+    }
     driven
 }
 

@@ -1,0 +1,71 @@
+//! Another program's settings file. One that does not parse is never written.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::Error;
+
+pub struct SettingsFile {
+    path: PathBuf,
+    /// Always an object.
+    pub value: Value,
+}
+
+impl SettingsFile {
+    /// A file that is absent or blank holds no settings.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let text = match std::fs::read_to_string(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            read => read.map_err(|error| unusable(path, error))?,
+        };
+        let value = match text.trim_start_matches('\u{feff}').trim_end() {
+            "" => json!({}),
+            text => serde_json::from_str(text).map_err(|error| unusable(path, error))?,
+        };
+        match value.is_object() {
+            true => Ok(Self { path: path.to_owned(), value }),
+            false => Err(unusable(path, "it is not a JSON object")),
+        }
+    }
+
+    /// The list at `section.key`, made if it is absent.
+    pub fn list(&mut self, section: &str, key: &str) -> Result<&mut Vec<Value>, Error> {
+        let wrong = || unusable(&self.path, format!("`{section}.{key}` is not a list"));
+        let section = &mut self.value[section];
+        if !section.is_object() && !section.is_null() {
+            return Err(wrong());
+        }
+        if section[key].is_null() {
+            section[key] = json!([]);
+        }
+        section[key].as_array_mut().ok_or_else(wrong)
+    }
+
+    pub fn save(&self) -> Result<(), Error> {
+        replace(&self.path, &format!("{:#}\n", self.value))
+    }
+}
+
+fn unusable(path: &Path, problem: impl std::fmt::Display) -> Error {
+    Error::failed(format!("{} was left as it is: {problem}", path.display()))
+        .hint("correct it, and run `kapell setup` again")
+}
+
+/// Writes a file whole. It keeps its mode, and a link into someone's dotfiles stays a link.
+pub fn replace(path: &Path, text: &str) -> Result<(), Error> {
+    let write = || -> std::io::Result<()> {
+        let real = if path.is_symlink() { path.canonicalize()? } else { path.to_owned() };
+        let folder = real.parent().unwrap_or(&real);
+        std::fs::create_dir_all(folder)?;
+        let mut part = tempfile::NamedTempFile::new_in(folder)?;
+        if let Ok(old) = real.metadata() {
+            part.as_file().set_permissions(old.permissions())?;
+        }
+        part.write_all(text.as_bytes())?;
+        part.as_file().sync_all()?;
+        part.persist(&real).map(drop).map_err(Into::into)
+    };
+    write().map_err(|error| Error::failed(format!("cannot write {}: {error}", path.display())))
+}
