@@ -6,11 +6,13 @@ use std::process::Command;
 use crate::{Outcome, root, run};
 
 /// Each client's name in the tests, its npm package and version, and its program.
-const CLIENTS: [(&str, &str, &str, &str); 4] = [
+const CLIENTS: [(&str, &str, &str, &str); 5] = [
     ("claude", "@anthropic-ai/claude-code", "2.1.358", "claude"),
     ("codex", "@openai/codex", "0.177.4", "codex"),
     ("opencode", "opencode-ai", "1.19.5", "opencode"),
     ("acp", "@agentclientprotocol/claude-agent-acp", "0.117.1", "claude-agent-acp"),
+    // A library, with no program.
+    ("mcp_sdk", "@modelcontextprotocol/sdk", "1.32.3", ""),
 ];
 
 pub fn main(filter: &[String]) -> Outcome {
@@ -25,6 +27,7 @@ pub fn main(filter: &[String]) -> Outcome {
     for (name, ..) in CLIENTS {
         test.env(variable(name), client(name)?);
     }
+    test.env("KAPELL_TEST_LINTERS", linters()?);
     run(test.args(filter).current_dir(root()))
 }
 
@@ -53,4 +56,27 @@ pub fn client(name: &str) -> Outcome<PathBuf> {
         std::fs::write(mark, "")?;
     }
     Ok(folder.join("node_modules/.bin").join(program))
+}
+
+/// The folder of the programs that check the GitHub Action.
+fn linters() -> Outcome<PathBuf> {
+    const PACKAGES: [&str; 2] = ["actionlint=1.7.12", "shellcheck=0.11.0"];
+    if let Some(folder) = std::env::var_os("KAPELL_TEST_LINTERS") {
+        return Ok(folder.into());
+    }
+    let folder = root().join("target/clients").join(PACKAGES.join("-").replace('=', "-"));
+    if !folder.join("installed").exists() {
+        let _ = std::fs::remove_dir_all(&folder);
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "-q", "-y", "-c", "conda-forge", "-p"]).arg(&folder);
+        run(micromamba.args(PACKAGES)).map_err(|error| {
+            format!(
+                "{error}\nThe GitHub Action's test needs {}. Install micromamba, which fetches them \
+                 from conda-forge, or set KAPELL_TEST_LINTERS to a folder that holds both programs.",
+                PACKAGES.join(" and ")
+            )
+        })?;
+        std::fs::write(folder.join("installed"), "")?;
+    }
+    Ok(folder.join("bin"))
 }
