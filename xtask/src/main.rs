@@ -2,6 +2,8 @@
 
 mod bench;
 mod e2e;
+mod judges;
+mod mcp_speed;
 mod mock_model;
 mod servers;
 
@@ -15,6 +17,7 @@ const USAGE: &str = "usage: cargo xtask TASK
                                              time the engine beside make and LangGraph
   bench-workers [BIN]                        time 40 runs on one worker, and on four
   e2e [FILTER]                               install the pinned clients and test with them
+  mcp-speed KAPELL WORKSPACE TICKET          time a warm MCP route beside the command line
   mock-model SCRIPT [--port N] [--log FILE]  serve a scripted model on loopback";
 
 fn main() -> ExitCode {
@@ -23,6 +26,7 @@ fn main() -> ExitCode {
         Some(("bench", rest)) => bench::main(rest),
         Some(("bench-workers", rest)) => bench::workers::main(rest),
         Some(("e2e", rest)) => e2e::main(rest),
+        Some(("mcp-speed", rest)) => mcp_speed::main(rest),
         Some(("mock-model", rest)) => mock_model::main(rest),
         _ => Err(USAGE.into()),
     };
