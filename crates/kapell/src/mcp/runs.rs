@@ -95,7 +95,7 @@ fn follow(call: &Call, Following { run, wait_seconds, full }: Following) -> Resu
 }
 
 /// What the client's model should do now. Every command's prompt leaves that to this.
-fn next(Conclusion { run, status, questions, changed, .. }: &Conclusion) -> String {
+fn next(Conclusion { run, status, workflow, questions, changed, .. }: &Conclusion) -> String {
     if let Some(Question { sha256, .. }) = questions.first() {
         return format!(
             "Show the person the first question whole, with its files, and stop. If they approve, run \
@@ -105,6 +105,9 @@ fn next(Conclusion { run, status, questions, changed, .. }: &Conclusion) -> Stri
     }
     let advice = match status {
         RunStatus::Running => "Call follow_run again.",
+        RunStatus::Done if workflow == "compile-protocol" => {
+            "The protocol itself runs next: find that run with list_runs, and follow it."
+        }
         RunStatus::Done => "Show the person the report or the result, whole.",
         RunStatus::Cancelled => "Tell the person that it was cancelled.",
         RunStatus::Waiting | RunStatus::Interrupted | RunStatus::Failed | RunStatus::Stopped => {

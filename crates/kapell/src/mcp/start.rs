@@ -2,10 +2,11 @@
 
 use std::mem::take;
 
+use kapell_ops::chains::{self, Decision, Request};
 use kapell_ops::deliver::{self, Deliver, Tests};
 use kapell_ops::fix::{self, Fix};
 use kapell_ops::runs::{self, MOST_JOBS, Options, RunStatus, Start};
-use kapell_ops::{Error, knowledge, triage};
+use kapell_ops::{Error, knowledge, tasks, triage, workflows};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -22,6 +23,10 @@ enum Job {
     Graph,
     Fix,
     Deliver,
+    Do,
+    Dispatch,
+    Summarize,
+    Chain,
     Run,
 }
 
@@ -30,11 +35,13 @@ enum Job {
 pub struct Starting {
     /// triage: a ticket to a change plan. deliberate: an incident to its root cause. ask: a question
     /// about the code. graph: summarise the repositories. fix: find a bug's cause, fix it and prove
-    /// the fix. deliver: spec, plan, build and verify an item. run: the workflow in name.
+    /// the fix. deliver: spec, plan, build and verify an item. do: split a request into tasks, and do
+    /// them. dispatch, summarize: do the tasks in state/session.json, and write their answer. chain:
+    /// the skill chain in name. run: the workflow or Markdown protocol in name.
     job: Job,
     /// The ticket, incident or request, in the person's own words.
     text: Option<String>,
-    /// For run: the workflow's name or file.
+    /// For chain and run: a name, or a workflow's file.
     name: Option<String>,
     /// For run: the workflow's other inputs.
     inputs: Option<Map<String, Value>>,
@@ -51,6 +58,9 @@ pub struct Starting {
     /// For triage: report from the index alone, with no agents.
     #[serde(default)]
     no_model: bool,
+    /// For do: have the person approve the plan first.
+    #[serde(default)]
+    review: bool,
     /// For graph: also the summaries that are current.
     #[serde(default)]
     rebuild: bool,
@@ -102,6 +112,7 @@ impl Starting {
             ("test", self.test.is_some()),
             ("repro", self.repro.is_some()),
             ("no_model", self.no_model),
+            ("review", self.review),
             ("rebuild", self.rebuild),
         ];
         given.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
@@ -125,6 +136,7 @@ impl Starting {
 
 pub fn start(&Call { env, .. }: &Call, mut asked: Starting) -> Result<Value, Error> {
     let options = take(&mut asked.options).options()?;
+    let planning = tasks::Choices { model: options.model.clone(), ..tasks::Choices::default() };
     let start = match asked.job {
         Job::Triage => {
             let agents = !take(&mut asked.no_model) && runs::has_backend(env, &options)?;
@@ -152,12 +164,34 @@ pub fn start(&Call { env, .. }: &Call, mut asked: Starting) -> Result<Value, Err
             let (ticket, from) = (asked.ticket.take(), asked.from.take());
             deliver::deliver(env, Deliver { item, ticket, from, tests, ..Deliver::default() })?
         }
-        Job::Run => Start {
-            workflow: asked.name()?,
-            text: asked.text.take().filter(|text| !text.is_empty()),
-            inputs: asked.inputs.take().unwrap_or_default(),
-            ..Start::default()
-        },
+        Job::Do => {
+            let choices = tasks::Choices { review: take(&mut asked.review), ..planning };
+            tasks::run(env, &choices, asked.text())?
+        }
+        Job::Dispatch => tasks::dispatch(env, &planning)?,
+        Job::Summarize => tasks::summarize(env, &planning)?,
+        Job::Chain => {
+            let (selected_skill, query) = (asked.name()?, asked.text());
+            let decision = Decision { selected_skill, query, ..Decision::default() };
+            let mut plan = chains::plan(env, &options, Request { decision, ..Request::default() })?;
+            Start { warnings: take(&mut plan.warnings), ..plan.start(env)? }
+        }
+        Job::Run => {
+            let workflow = asked.name()?;
+            // The inputs of these include a person's yes, such as to opening the network.
+            if workflows::is_built_in(env, &workflow)? {
+                return Err(
+                    Error::usage(format!("{workflow} is built in")).hint("start it as its own job")
+                );
+            }
+            let text = asked.text.take().filter(|text| !text.is_empty());
+            Start {
+                workflow,
+                text,
+                inputs: asked.inputs.take().unwrap_or_default(),
+                ..Start::default()
+            }
+        }
     };
     if let Some(argument) = asked.left_over() {
         return Err(Error::usage(

@@ -103,6 +103,9 @@ fn approving_and_leaving_the_sandbox_ask_the_person() {
         "kapell deliver - --auto <<'END'\nit's here\nEND",
         "kapell deliberate -y down",
         "kapell serve &",
+        "kapell --temporal localhost:7233 --store shared approve",
+        "kapell chain release now --auto-approve",
+        "kapell do 'fetch it' --allow-network",
         "env -u KAPELL_ASK_FIRST ./approve.sh",
     ] {
         let answer = shell(&scratch, None, command);

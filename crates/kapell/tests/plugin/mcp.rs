@@ -253,6 +253,11 @@ fn no_tool_approves_or_leaves_the_sandbox() {
         start["options"][option] = true.into();
         client.refuses("start_run", start, "unknown field");
     }
+    for name in ["do", "built-in:do.yaml"] {
+        let start =
+            json!({"job": "run", "name": name, "text": "a", "inputs": {"allow_network": true}});
+        client.refuses("start_run", start, "built in");
+    }
     let run = json!({"run": client.call("start_run", start)["run"]});
     let followed = client.call("follow_run", run.clone());
     assert_eq!(followed["questions"][0]["text"], "Ship it?");

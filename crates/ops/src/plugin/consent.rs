@@ -8,6 +8,8 @@ use super::shell;
 use crate::{Env, Error};
 
 pub const MARK: &str = "KAPELL_ASK_FIRST";
+/// The options that may come before the command's name, and take the next word.
+const WITH_VALUES: [&str; 3] = ["-C", "--temporal", "--store"];
 
 /// Refuses these arguments of kapell if they need a yes that nobody was asked for.
 pub fn require_consent(env: &Env, args: &[String]) -> Result<(), Error> {
@@ -31,9 +33,11 @@ fn effect(args: &[String]) -> Option<&'static str> {
     let own = || args.iter().map(String::as_str).take_while(|arg| *arg != "--");
     let has = |flag: &str| own().any(|arg| arg == flag);
     let after = std::iter::once("").chain(own()).zip(own());
-    let mut names = after.filter(|(before, arg)| *before != "-C" && !arg.starts_with('-'));
+    let mut names =
+        after.filter(|(before, arg)| !WITH_VALUES.contains(before) && !arg.starts_with('-'));
     Some(match names.next()?.1 {
         _ if has("--no-sandbox") => "runs steps outside the sandbox (--no-sandbox)",
+        _ if has("--allow-no-sandbox") => "lets a worker run steps outside the sandbox",
         _ if has("--allow-host") => "lets a run's host commands act unconfined (--allow-host)",
         "approve" => "approves a step of a run",
         "reject" => "rejects a step of a run",

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use kapell_jobs::tasks::Session;
+use kapell_runtime::catalog::read_text;
 use kapell_workspace::Workspace;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -46,6 +48,7 @@ pub fn hook(
             greeting(project).filter(|_| event.source.as_deref().is_none_or(|how| how == "startup"))
         }
         "PreToolUse" if agent == PLANNER => planner(&event, &plan_file(project, vars)),
+        "PostToolUse" if agent == PLANNER => faults(&plan_file(project, vars)),
         "PreToolUse" if is_specialist(agent, project) => Some(specialist(&event, program)),
         "PreToolUse" => anyone(&event),
         _ => None,
@@ -108,6 +111,12 @@ fn planner(event: &Event, plan: &Path) -> Option<Value> {
     let reason =
         format!("The planner may write {}, if that is no link, and nothing else.", plan.display());
     (!is_plan || is_link).then(|| decide("deny", &reason, None))
+}
+
+/// Goes back to the planner, which has just saved the plan.
+fn faults(plan: &Path) -> Option<Value> {
+    let problems = Session::parse(&read_text(plan, &plan.to_string_lossy()).ok()?).err()?;
+    Some(json!({ "decision": "block", "reason": format!("The plan cannot run:\n{problems}") }))
 }
 
 fn anyone(event: &Event) -> Option<Value> {

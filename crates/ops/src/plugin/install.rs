@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use include_dir::{Dir, DirEntry, include_dir};
 use serde_json::json;
 
-use super::settings::{SettingsFile, replace};
+use super::settings::SettingsFile;
+use crate::files::replace;
 use crate::project::Project;
 use crate::{Env, Error};
 

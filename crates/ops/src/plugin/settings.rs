@@ -1,11 +1,11 @@
 //! Another program's settings file. One that does not parse is never written.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::Error;
+use crate::{Error, files};
 
 pub struct SettingsFile {
     path: PathBuf,
@@ -44,28 +44,13 @@ impl SettingsFile {
     }
 
     pub fn save(&self) -> Result<(), Error> {
-        replace(&self.path, &format!("{:#}\n", self.value))
+        // A link into someone's dotfiles stays a link.
+        let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        files::replace(&real, &format!("{:#}\n", self.value))
     }
 }
 
 fn unusable(path: &Path, problem: impl std::fmt::Display) -> Error {
     Error::failed(format!("{} was left as it is: {problem}", path.display()))
         .hint("correct it, and run `kapell setup` again")
-}
-
-/// Writes a file whole. It keeps its mode, and a link into someone's dotfiles stays a link.
-pub fn replace(path: &Path, text: &str) -> Result<(), Error> {
-    let write = || -> std::io::Result<()> {
-        let real = if path.is_symlink() { path.canonicalize()? } else { path.to_owned() };
-        let folder = real.parent().unwrap_or(&real);
-        std::fs::create_dir_all(folder)?;
-        let mut part = tempfile::NamedTempFile::new_in(folder)?;
-        if let Ok(old) = real.metadata() {
-            part.as_file().set_permissions(old.permissions())?;
-        }
-        part.write_all(text.as_bytes())?;
-        part.as_file().sync_all()?;
-        part.persist(&real).map(drop).map_err(Into::into)
-    };
-    write().map_err(|error| Error::failed(format!("cannot write {}: {error}", path.display())))
 }

@@ -9,8 +9,20 @@ use serde_json::json;
 use super::system::{AWKWARD, repository};
 use super::{START_RUN, Session, bash, converse, in_turn, results, session, with_claude};
 
-pub const COMMANDS: [&str; 10] =
-    ["setup", "init", "triage", "deliberate", "sync", "edit", "graph", "status", "deliver", "fix"];
+pub const COMMANDS: [&str; 12] = [
+    "setup",
+    "init",
+    "triage",
+    "deliberate",
+    "sync",
+    "edit",
+    "graph",
+    "status",
+    "deliver",
+    "do",
+    "fix",
+    "chain",
+];
 
 fn plugin_command(scratch: &Scratch, args: &[&str]) -> Ran {
     Ran::from(scratch.sealed("claude").arg("plugin").args(args).output().expect("it starts"))
@@ -140,5 +152,60 @@ fn the_commands_that_use_the_shell_may_run_what_they_name() {
         if command == "init" {
             scratch.kapell(&["init", "--yes"]).exits(0);
         }
+    }
+}
+
+#[test]
+fn each_jobs_command_starts_that_job_with_the_text() {
+    let model = Model::start_with(|request| {
+        let text = request.text();
+        let after = |start: &str, end: &str| Some(text.split_once(start)?.1.split_once(end)?.0);
+        // The run's own agents are told to wait, which leaves it paused.
+        if !text.contains("<command-name>") {
+            return Reply::error(401, "authentication_error", "not now");
+        }
+        let words = after("<command-args>", "</command-args>").unwrap_or_default();
+        let mut start = json!({"job": after("with the job `", "`"), "text": words});
+        match start["job"].as_str() {
+            Some("chain") => {
+                (start["name"], start["text"]) =
+                    words.split_once(' ').map(|(name, rest)| (name.into(), rest.into())).unwrap()
+            }
+            Some("fix" | "deliver") => start["test"] = "true".into(),
+            _ => {}
+        }
+        in_turn(&[Reply::tool(START_RUN, start)], request)
+    });
+    let scratch = with_claude(&model);
+    let skills = scratch.user_home.join(".agents/skills");
+    scratch.write(
+        skills.join("greet/SKILL.md"),
+        "---\nname: greet\ndescription: Greets\n---\nSay hello.",
+    );
+    scratch.write(
+        skills.join("skill-dispatcher/config/executable_skills.json"),
+        r#"{"allowed_skills": ["greet"]}"#,
+    );
+    for job in ["deliberate", "fix", "deliver", "do", "chain greet", "graph"] {
+        let text = if job == "graph" { "" } else { AWKWARD };
+        assert!(session(&scratch, &[], &format!("/kapell:{job} {text}"), false).asked.is_empty());
+        let mut requests = model
+            .requests()
+            .into_iter()
+            .filter(|request| request.text().contains("<command-name>"));
+        let answer = requests.next_back().unwrap().tool_results().remove(0);
+        let started: serde_json::Value =
+            serde_json::from_str(&answer).unwrap_or_else(|_| panic!("{job}: {answer}"));
+        let run = started["run"].as_str().unwrap();
+        let shown = scratch.kapell(&["show", run, "--json"]).exits(0).json();
+        assert!(
+            shown["workflow"].as_str().unwrap().contains(job.rsplit(' ').next().unwrap()),
+            "{shown}"
+        );
+        assert!(
+            shown["inputs"].to_string().contains(json!(text).to_string().trim_matches('"')),
+            "{shown}"
+        );
+        scratch.kapell(&["cancel", run]);
     }
 }

@@ -193,4 +193,8 @@ fn the_planner_edits_only_the_plan_and_hears_of_its_faults() {
     assert_eq!(scratch.git("api", &["status", "--porcelain"]), "");
     assert_eq!(scratch.read("state/session.json"), plan(""));
     assert!(results(&model)[0].contains("and nothing else"));
+    let told =
+        model.requests().into_iter().max_by_key(|request| request.tool_results().len()).unwrap();
+    assert_eq!(told.text().matches("The plan cannot run").count(), 1, "{}", told.text());
+    scratch.kapell(&["tasks", "dispatch", "--dry-run"]).exits(0);
 }

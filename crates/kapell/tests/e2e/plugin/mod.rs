@@ -6,6 +6,7 @@ mod guards;
 mod mcp_client;
 #[path = "../../plugin/system.rs"]
 mod system;
+mod trace;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
