@@ -2,7 +2,6 @@
 
 mod bench;
 mod e2e;
-mod judges;
 mod mcp_speed;
 mod mock_model;
 mod servers;

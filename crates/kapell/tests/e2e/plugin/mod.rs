@@ -4,6 +4,7 @@ mod action;
 mod claude;
 mod guards;
 mod mcp_client;
+mod opencode;
 #[path = "../../plugin/system.rs"]
 mod system;
 mod trace;
