@@ -60,23 +60,11 @@ pub fn client(name: &str) -> Outcome<PathBuf> {
 
 /// The folder of the programs that check the GitHub Action.
 fn linters() -> Outcome<PathBuf> {
-    const PACKAGES: [&str; 2] = ["actionlint=1.7.12", "shellcheck=0.11.0"];
     if let Some(folder) = std::env::var_os("KAPELL_TEST_LINTERS") {
         return Ok(folder.into());
     }
-    let folder = root().join("target/clients").join(PACKAGES.join("-").replace('=', "-"));
-    if !folder.join("installed").exists() {
-        let _ = std::fs::remove_dir_all(&folder);
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args(["create", "-q", "-y", "-c", "conda-forge", "-p"]).arg(&folder);
-        run(micromamba.args(PACKAGES)).map_err(|error| {
-            format!(
-                "{error}\nThe GitHub Action's test needs {}. Install micromamba, which fetches them \
-                 from conda-forge, or set KAPELL_TEST_LINTERS to a folder that holds both programs.",
-                PACKAGES.join(" and ")
-            )
-        })?;
-        std::fs::write(folder.join("installed"), "")?;
-    }
-    Ok(folder.join("bin"))
+    let packages = ["actionlint=1.7.12", "shellcheck=0.11.0"];
+    crate::servers::from_conda(&packages, &["actionlint", "shellcheck"]).map_err(|error| {
+        format!("{error}, or set KAPELL_TEST_LINTERS to a folder that holds both").into()
+    })
 }

@@ -9,13 +9,19 @@ const PACKAGES: [&str; 2] = ["temporalio-cli=1.7.0", "seaweedfs=4.18"];
 
 /// Gives the folder of their programs.
 pub fn install() -> Outcome<PathBuf> {
-    let prefix = root().join("target/servers").join(PACKAGES.join("-").replace('=', "-"));
+    from_conda(&PACKAGES, &["temporal", "weed"])
+}
+
+/// Installs these packages, unless the programs that they bring are there.
+pub fn from_conda(packages: &[&str], names: &[&str]) -> Outcome<PathBuf> {
+    let prefix = root().join("target/servers").join(packages.join("-").replace('=', "-"));
     let programs = prefix.join("bin");
-    if !["temporal", "weed"].iter().all(|name| programs.join(name).exists()) {
+    if !names.iter().all(|name| programs.join(name).exists()) {
         let mut create = Command::new("micromamba");
         create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
-        run(create.arg(&prefix).args(PACKAGES)).map_err(|error| {
-            format!("{error}; the Temporal tests need micromamba: https://mamba.readthedocs.io")
+        run(create.arg(&prefix).args(packages)).map_err(|error| {
+            let packages = packages.join(" and ");
+format!("{error}; the tests need {packages}: install micromamba (https://mamba.readthedocs.io)")
         })?;
     }
     Ok(programs)

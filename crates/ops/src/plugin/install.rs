@@ -54,7 +54,13 @@ pub fn on_path(env: &Env, name: &str) -> Option<PathBuf> {
 
 /// A client's program, as a run would find it.
 pub fn client(env: &Env, name: &str) -> Result<Option<PathBuf>, Error> {
-    Ok(Project::open(env)?.machine.programs.get(name).cloned().or_else(|| on_path(env, name)))
+    let named = Project::open(env)?
+        .machine
+        .agents
+        .backends
+        .get(name)
+        .and_then(|tuning| tuning.program.clone());
+    Ok(named.or_else(|| on_path(env, name)))
 }
 
 pub fn claude_settings(env: &Env) -> PathBuf {
