@@ -16,6 +16,7 @@ mod values;
 mod access;
 mod agents;
 mod failures;
+mod front_ends;
 mod limits;
 mod replay;
 mod sharing;

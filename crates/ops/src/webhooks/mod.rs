@@ -76,7 +76,13 @@ impl Webhooks {
         let Config { listen, jobs, agents, options, services } = Config::read(env, file)?;
         let env = without_secrets(env);
         let project = Project::open(&env)?;
-        require_full_sandbox(Confinement::detect(project.machine.sandbox, &project.machine.host))?;
+        // A worker checks its own.
+        if crate::cluster::configured(&env)?.is_none() {
+            require_full_sandbox(Confinement::detect(
+                project.machine.sandbox,
+                &project.machine.host,
+            ))?;
+        }
         kapell_workspace::Workspace::discover(&env.dir)?;
         if agents && !runs::has_backend(&env, &options)? {
             return Err(Error::usage("no agent CLI is installed, so nobody could write a plan")
