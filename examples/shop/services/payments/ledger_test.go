@@ -14,8 +14,8 @@ func post(handler http.Handler, body string) *httptest.ResponseRecorder {
 }
 
 func TestARetryChargesOnce(t *testing.T) {
-	handler := routes(NewLedger())
-	for range 2 {
+	handler := http.HandlerFunc(NewLedger().create)
+	for try := 0; try < 2; try++ {
 		body := post(handler, `{"order_id":"a1","amount_cents":1200}`).Body.String()
 		if !strings.Contains(body, `"id":"ch-1"`) {
 			t.Fatalf("got %s", body)
@@ -24,7 +24,7 @@ func TestARetryChargesOnce(t *testing.T) {
 }
 
 func TestAChargeNeedsAnAmount(t *testing.T) {
-	if code := post(routes(NewLedger()), `{"order_id":"a1"}`).Code; code != http.StatusBadRequest {
+	if code := post(http.HandlerFunc(NewLedger().create), `{"order_id":"a1"}`).Code; code != http.StatusBadRequest {
 		t.Fatalf("got %d", code)
 	}
 }
