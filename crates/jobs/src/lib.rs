@@ -24,7 +24,7 @@ use known::Lazy;
 pub use known::{Known, Open};
 pub use refusal::Refusal;
 
-static WORKFLOWS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../workflows");
+static WORKFLOWS: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 
 /// Everything that workflows can name. `open` runs only if a function needs the index.
 pub fn library(open: Open) -> Library {

@@ -7,10 +7,10 @@ use super::outcome::MARKER;
 use super::{Chain, Phase};
 use crate::writing::{literal, yaml};
 
-const PHASE: &str = include_str!("../../../../workflows/chains/phase.md");
-const GATE: &str = include_str!("../../../../workflows/chains/gate.md");
-const RISK: &str = include_str!("../../../../workflows/chains/risk.md");
-const REPORT: &str = include_str!("../../../../workflows/chains/report.md");
+const PHASE: &str = include_str!("../../workflows/chains/phase.md");
+const GATE: &str = include_str!("../../workflows/chains/gate.md");
+const RISK: &str = include_str!("../../workflows/chains/risk.md");
+const REPORT: &str = include_str!("../../workflows/chains/report.md");
 
 /// The phase's step. The number keeps it apart from any other name.
 pub fn step(phase: &Phase) -> String {

@@ -2,6 +2,7 @@
 
 mod chains;
 mod changes;
+mod completions;
 mod contracts;
 mod deliver;
 mod doctor;
@@ -72,6 +73,8 @@ enum Command {
     Doctor,
     /// Take runs from a Temporal server, and drive them on this machine
     Worker(worker::Args),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -104,6 +107,7 @@ fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
         Command::Workflows(command) => command.run(&env, output),
         Command::Serve(args) => args.run(&env, output),
         Command::Worker(args) => args.run(&env),
+        Command::Completions { shell } => completions::run(shell),
         Command::Doctor => doctor::run(&env, output),
     }
 }

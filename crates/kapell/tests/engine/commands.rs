@@ -144,3 +144,15 @@ fn an_edit_in_the_checkout_is_not_built_and_the_person_is_told() {
         "approved"
     );
 }
+
+#[test]
+fn bash_completes_commands_and_their_flags() {
+    let flow = new_flow("steps: []");
+    flow.write("script", flow.kapell(&["completions", "bash"]).exits(0).stdout);
+    let complete = r#". ./script; COMP_WORDS=(kapell "$@"); COMP_CWORD=$#
+        _kapell kapell "${COMP_WORDS[$#]}" "${COMP_WORDS[$#-1]}"; echo "${COMPREPLY[@]}""#;
+    for (typed, offered) in [(&["tria"][..], "triage\n"), (&["triage", "--no-m"], "--no-model\n")] {
+        let output = flow.sealed("bash").args(["-c", complete, "bash"]).args(typed).output();
+        assert_eq!(kapell_testkit::Ran::from(output.unwrap()).exits(0).stdout, offered);
+    }
+}
