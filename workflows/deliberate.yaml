@@ -66,6 +66,6 @@ steps:
       rounds: "{{ examination.rounds }}"
   - id: silent
     if: not assessment.specialists | selectattr("verdict") | list
-    stop: No specialist gave a report.
+    stop: No specialist gave a report. `kapell resume {{ assessment.run }} --from openings` asks them again.
 result: "{{ assessment }}"
 report: ./deliberate/report.md

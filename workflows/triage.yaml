@@ -88,6 +88,8 @@ steps:
       rounds: "{{ peers.rounds }}"
   - id: silent
     if: inputs.agents and not plan.confidence
-    stop: No specialist gave a report, so this one comes from the index alone.
+    stop: >-
+      No specialist gave a report, so this one comes from the index alone.
+      `kapell resume {{ plan.run }} --from reports` asks them again.
 result: "{{ plan }}"
 report: ./triage/report.md

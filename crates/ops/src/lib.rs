@@ -3,6 +3,7 @@
 //! Front ends build an [`Env`], call one function and show what it returns.
 
 pub mod action;
+mod at_ref;
 pub mod chains;
 pub mod changes;
 pub mod cluster;

@@ -76,19 +76,21 @@ impl Project {
 /// A workflow needs no repository: a plain folder is a workspace too.
 pub(crate) fn layout(env: &Env) -> Result<Layout, Error> {
     match Workspace::discover(&env.dir) {
-        Ok(workspace) => {
-            let repos = workspace.all().map(|repo| Repo {
-                name: repo.name.clone(),
-                dir: repo.dir.clone(),
-                git_root: repo.git_root.clone(),
-            });
-            Ok(Layout { repos: repos.collect(), root: workspace.root })
-        }
+        Ok(workspace) => Ok(layout_of(workspace)),
         Err(kapell_workspace::Error::NoRepository { .. }) => {
             Ok(Layout { root: env.dir.clone(), repos: Vec::new() })
         }
         Err(error) => Err(error.into()),
     }
+}
+
+pub(crate) fn layout_of(workspace: Workspace) -> Layout {
+    let repos = workspace.all().map(|repo| Repo {
+        name: repo.name.clone(),
+        dir: repo.dir.clone(),
+        git_root: repo.git_root.clone(),
+    });
+    Layout { repos: repos.collect(), root: workspace.root }
 }
 
 impl From<kapell_runtime::Error> for Error {

@@ -5,8 +5,9 @@ use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::{Arc, Weak};
+use std::time::Instant;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{ioctl_fionbio, retry_on_intr};
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -91,7 +92,21 @@ impl Child {
         })
     }
 
-    pub(crate) fn output(mut self, mut input: &[u8], limit: usize) -> Result<Output, Error> {
+    /// Feeds it `input`, and waits for its end. If that takes over a second or is forced, `watch`
+    /// is shown each stream's new lines, every second.
+    pub fn watched_output(
+        mut self,
+        mut input: &[u8],
+        limit: usize,
+        watch: &mut dyn FnMut(&[u8]),
+    ) -> Result<Output, Error> {
+        const PACE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+        let (mut shown, mut looked) = ([0, 0], Instant::now());
+        let mut show = |text: &[u8], from: &mut usize| {
+            if text.len() > *from {
+                watch(&text[std::mem::replace(from, text.len())..]);
+            }
+        };
         let mut stdin = self.stdin.take().filter(|_| !input.is_empty());
         let mut pipes = [self.stdout.take(), self.stderr.take()];
         let mut texts = [Vec::new(), Vec::new()];
@@ -104,7 +119,7 @@ impl Child {
             let mut watched = vec![PollFd::new(keeper, PollFlags::IN)];
             watched.extend(pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
             watched.extend(stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
-            retry_on_intr(|| poll(&mut watched, None)).map_err(io::Error::from)?;
+            retry_on_intr(|| poll(&mut watched, Some(&PACE))).map_err(io::Error::from)?;
             // Once the tree is dead, all that it wrote is in the pipes: one more pass gets it.
             ended = !watched[0].revents().is_empty();
 
@@ -125,9 +140,20 @@ impl Child {
             if texts[0].len() + texts[1].len() > limit {
                 return Err(Error::TooMuchOutput { limit });
             }
+            if looked.elapsed().as_secs() > 0 {
+                looked = Instant::now();
+                for (text, from) in texts.iter().zip(&mut shown) {
+                    let end = text[*from..].iter().rposition(|byte| *byte == b'\n');
+                    show(&text[..end.map_or(0, |end| *from + end + 1)], from);
+                }
+            }
+        }
+        let exit = self.wait()?;
+        if exit.cancelled || shown != [0, 0] {
+            texts.iter().zip(&mut shown).for_each(|(text, from)| show(text, from));
         }
         let [stdout, stderr] = texts;
-        Ok(Output { exit: self.wait()?, stdout, stderr })
+        Ok(Output { exit, stdout, stderr })
     }
 }
 

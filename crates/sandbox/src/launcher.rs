@@ -100,7 +100,7 @@ impl Launcher {
         limit: usize,
         cancel: &Cancel,
     ) -> Result<Output, Error> {
-        self.spawn(launch, cancel)?.output(stdin, limit)
+        self.spawn(launch, cancel)?.watched_output(stdin, limit, &mut |_| {})
     }
 
     fn shape(&self, launch: &Launch) -> Shape {

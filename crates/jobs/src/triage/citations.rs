@@ -18,12 +18,22 @@ use super::report::Citation;
 
 /// A quote this near its cited line is put right here, which is cheaper than another model call.
 const SLIP: usize = 2;
+const NOT_THERE: &str = "the quoted text is not in the file";
 const FALSE_MENTION: &str = "[UNRESOLVED: ";
 
-/// `path.ext:12` or `path.ext:12-20`. The first branch swallows addresses, which look alike.
+/// Written like a file and a line when a version follows.
+const PRODUCTS: [&str; 7] =
+    ["Node.js", "Next.js", "Nuxt.js", "Vue.js", "React.js", "Nest.js", "Express.js"];
+
+/// `path:12` or `path:12-20`, with any text that it is said to hold. Other code spans may be
+/// proposals, and so are no claims. The first branch swallows addresses, which look alike.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\w+://\S+|([\w./@+-]*\w\.[A-Za-z]\w*):(\d{1,9})(?:[-–](\d{1,9}))?\b")
-        .expect("a valid pattern")
+    Regex::new(concat!(
+        r"\w+://\S+|",
+        r#"(?:\b(?:says|reads|logs|prints|throws) [`"](?<quote>[^`"\n]+)[`"],? (?:at|in|on) `?)?"#,
+        r"(?<path>[\w./@+-]*[A-Za-z]\w*):(?<line>\d{1,9})(?:[-–](?<last>\d{1,9}))?\b",
+    ))
+    .expect("a valid pattern")
 });
 
 /// A citation that has been looked up.
@@ -145,9 +155,10 @@ impl<'a> Checker<'a> {
 
     fn tag_prose(&self, author: &str, text: &str, doubts: &mut Vec<String>) -> String {
         let tagged = MENTION.replace_all(text, |found: &Captures| {
-            let number = |group| found.get(group).and_then(|digits| digits.as_str().parse().ok());
-            let mention = found.get(1).zip(number(3).max(number(2)));
-            match mention.and_then(|(path, line)| self.fault(author, path.as_str(), line)) {
+            let part = |name| found.name(name).map(|part| part.as_str());
+            let number = |name| part(name).and_then(|digits| digits.parse().ok());
+            let mention = part("path").zip(number("last").max(number("line")));
+            match mention.and_then(|(path, line)| self.fault(author, path, line, part("quote"))) {
                 Some(problem) => {
                     doubts.push(format!("Your text mentions {}: {problem}.", &found[0]));
                     format!("{} {FALSE_MENTION}{problem}]", &found[0])
@@ -159,13 +170,24 @@ impl<'a> Checker<'a> {
     }
 
     /// Prose shortens and lengthens paths, so any file that the mention could mean will do.
-    fn fault(&self, author: &str, path: &str, line: usize) -> Option<String> {
+    fn fault(&self, author: &str, path: &str, line: usize, quote: Option<&str>) -> Option<String> {
+        let is_product = PRODUCTS.contains(&path);
         let path = Path::new(path.trim_start_matches("./"));
-        // `db.internal:5432` is a host, unless files end that way.
-        let extension = path.extension()?.to_str()?;
-        let like_it = |file: &String| Path::new(file).extension() == path.extension();
-        let has_folder = path.components().count() > 1;
-        if !has_folder && !is_source(extension) && !self.listing(author).iter().any(like_it) {
+        let is_file = match path.extension().and_then(|extension| extension.to_str()) {
+            // `db.internal:5432` is a host, unless files end that way.
+            Some(extension) => {
+                let like_it = |file: &String| Path::new(file).extension() == path.extension();
+                path.components().count() > 1
+                    || is_source(extension)
+                    || self.listing(author).iter().any(like_it)
+            }
+            // `Dockerfile:3` is one, and `auth:4000` and `library/node:20` are not.
+            None => {
+                path.to_str().is_some_and(|path| path.ends_with("file"))
+                    && self.listing(author).iter().any(|file| Path::new(file).ends_with(path))
+            }
+        };
+        if is_product || !is_file {
             return None;
         }
         let others = self.repos.iter().map(String::as_str).filter(|repo| *repo != author);
@@ -176,8 +198,16 @@ impl<'a> Checker<'a> {
                     continue;
                 }
                 match self.file(repo, file).and_then(|file| file.text()) {
-                    Ok(text) if (1..=text.lines().count()).contains(&line) => return None,
-                    Ok(text) => problem.get_or_insert(too_short(&text)),
+                    Ok(text) if !(1..=text.lines().count()).contains(&line) => {
+                        problem.get_or_insert(too_short(&text))
+                    }
+                    Ok(text)
+                        if quote
+                            .is_some_and(|quote| !squeezed(&text).contains(&squeezed(quote))) =>
+                    {
+                        problem.get_or_insert(NOT_THERE.to_owned())
+                    }
+                    Ok(_) => return None,
                     Err(refusal) => problem.get_or_insert(refusal.to_string()),
                 };
             }
@@ -206,13 +236,17 @@ fn is_longer_form(path: &Path, repo: &str, file: &str) -> bool {
     path.ends_with(file) && (path.is_absolute() || path.ends_with(Path::new(repo).join(file)))
 }
 
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
 fn too_short(text: &str) -> String {
     format!("the file has {} lines", text.lines().count())
 }
 
 /// The line on which `quote` begins, if that is at or next to `cited`. Spacing is ignored.
 fn locate(text: &str, cited: usize, quote: &str) -> Result<usize, String> {
-    let quote: String = quote.split_whitespace().collect();
+    let quote = squeezed(quote);
     if quote.chars().filter(|letter| letter.is_alphanumeric()).count() < 2 {
         return Err("it quotes too little to check".to_owned());
     }
@@ -226,7 +260,7 @@ fn locate(text: &str, cited: usize, quote: &str) -> Result<usize, String> {
         Some(line) if line.abs_diff(cited) <= SLIP => Ok(line),
         Some(line) => Err(format!("the quoted text is on line {line}")),
         None if cited > starts.len() => Err(too_short(text)),
-        None => Err("the quoted text is not in the file".to_owned()),
+        None => Err(NOT_THERE.to_owned()),
     }
 }
 
@@ -241,6 +275,7 @@ mod tests {
         Trees::new(&[
             ("web/src/café x.js", CODE),
             ("web/.env", "KEY=hunter2"),
+            ("web/Dockerfile", "FROM node:20"),
             ("api/app.py", "a\nb"),
         ])
     }
@@ -283,6 +318,13 @@ mod tests {
             10.0.0.1:80, auth:4000 and http://a.js:80/x.";
         assert_eq!(tagged(honest), honest);
         assert_eq!(tagged("(app.py:1-3)"), "(app.py:1-3 [UNRESOLVED: the file has 2 lines])");
+        let fine = "On Node.js:20 and library/node:20 at 10:30, add `c` at app.py:1. It says `FROM node` at Dockerfile:1.";
+        assert_eq!(tagged(fine), fine);
+        assert_eq!(tagged("Dockerfile:9"), "Dockerfile:9 [UNRESOLVED: the file has 1 lines]");
+        assert!(
+            tagged("It says `no such text` at app.py:1")
+                .ends_with(&format!("{}]", super::NOT_THERE))
+        );
         for absent in ["gone.js:4", "lib/app.py:1"] {
             assert_eq!(tagged(absent), format!("{absent} [UNRESOLVED: there is no such file]"));
         }

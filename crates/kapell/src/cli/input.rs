@@ -1,5 +1,6 @@
 //! What the user types: `TEXT` arguments and answers to questions.
 
+use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
 
 use kapell_ops::Error;
@@ -23,6 +24,18 @@ pub fn text(words: &[String]) -> Result<String, Error> {
         );
     }
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+}
+
+/// The arguments, with any that starts with a list item or a rule put after `--`, as text.
+pub fn with_pasted_text_last() -> Vec<OsString> {
+    let is_pasted = |argument: &OsString| {
+        argument.to_str().is_some_and(|text| text.starts_with("- ") || text.starts_with("---"))
+    };
+    let (pasted, mut arguments): (Vec<_>, Vec<_>) = std::env::args_os().partition(is_pasted);
+    if !pasted.is_empty() {
+        arguments.extend(["--".into()].into_iter().chain(pasted));
+    }
+    arguments
 }
 
 /// Whether a person can see a question and answer it.

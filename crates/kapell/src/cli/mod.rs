@@ -80,7 +80,7 @@ enum Command {
 pub fn main() -> ExitCode {
     // A limit on file size is then an error that can be explained, like a full disk.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|_| Cli::parse_from(input::with_pasted_text_last()));
     let output = Output { json: cli.json };
     dispatch(cli, &output).unwrap_or_else(|error| output.error(&error)).into()
 }

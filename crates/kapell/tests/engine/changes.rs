@@ -89,7 +89,7 @@ fn repo_chooses_the_folder_and_blocks_hand_it_down() {
     repo: '{{ item }}'
     steps: [{ id: name, run: cat name }, { id: same, call: files.read, with: { path: name } }]
   - { id: whole, run: cat api/name web/name }
-  - { id: lost, repo: nowhere, run: 'true', may_fail: true }
+  - { id: lost, repo: \"{{ 'no' ~ 'where' }}\", run: 'true', may_fail: true }
 result: ['{{ all.items[1].name.stdout }}', '{{ all.items[0].same.text }}', '{{ whole.stdout }}', '{{ lost.ok }}']",
     );
     flow.repo("api", &[("name", "A")]);
@@ -99,4 +99,12 @@ result: ['{{ all.items[1].name.stdout }}', '{{ all.items[0].same.text }}', '{{ w
     assert_eq!(flow.result(0)[0], "edited");
     assert_eq!(flow.run(&["--json", "--ref", "HEAD"]).exits(0).json()["result"][0], "W");
     flow.run(&["--ref", "nothing"]).exits(2).says("nothing");
+}
+
+#[test]
+fn a_misspelt_repo_is_refused_before_anything_runs() {
+    let flow = new_flow("steps: [{ run: TRACE }, { id: late, repo: apo, run: TRACE }]");
+    flow.repo("api", &[("name", "A")]);
+    flow.run(&[]).exits(2).says("`late`").says("api");
+    assert!(flow.trace().is_empty());
 }

@@ -156,3 +156,16 @@ fn bash_completes_commands_and_their_flags() {
         assert_eq!(kapell_testkit::Ran::from(output.unwrap()).exits(0).stdout, offered);
     }
 }
+
+#[test]
+fn a_commands_output_is_logged_while_it_runs_and_kept_when_it_is_stopped() {
+    let flow = new_flow("steps: [{ id: talk, run: 'echo first; TRACE; sleep 600' }]");
+    let driver = flow.start(&[]);
+    flow.await_trace("talk");
+    kapell_testkit::flow::eventually("its output", || {
+        flow.kapell(&["logs"]).stdout.contains("first")
+    });
+    flow.kapell(&["cancel"]).exits(0);
+    kapell_testkit::flow::finish(driver).exits(1);
+    assert_eq!(flow.kapell(&["logs"]).stdout.matches("first").count(), 1);
+}

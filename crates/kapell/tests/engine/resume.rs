@@ -117,3 +117,22 @@ fn a_resume_uses_the_stored_workflow_and_the_files_that_the_run_began_with() {
     flow.touch("go");
     assert_eq!(flow.kapell(&["resume", "--json"]).exits(0).json()["result"], "prompt then");
 }
+
+#[test]
+fn a_reload_that_moves_an_outward_action_still_asks_before_repeating_it() {
+    let steps = |first: &str, last: &str| {
+        format!(
+            "steps: [{first}{{ host: true, run: echo sent >> TOP/trace }}, {{ run: '{last}' }}]"
+        )
+    };
+    let flow = new_flow(&steps("", "false"));
+    flow.run(&["--allow-host"]).exits(1);
+    flow.edit(&steps("{ run: 'true' }, ", "true"));
+    flow.kapell(&["resume", "--reload"]).exits(3).says("may already have had its effect");
+    flow.approve(&["--already-done"]).exits(0);
+    assert_eq!(flow.trace(), ["sent"]);
+
+    // Asking for the same thing twice is no repetition.
+    let twice = new_flow("steps: [{ each: [1, 2], host: true, run: echo sent >> TOP/trace }]");
+    twice.run(&["--allow-host"]).exits(0);
+}

@@ -145,3 +145,23 @@ fn deliberate_and_ask_need_an_agent() {
             .says("kapell triage");
     }
 }
+
+#[test]
+fn a_ref_brings_back_the_services_as_they_were() {
+    let scratch = shop();
+    scratch.git(".", &["checkout", "-q", "-b", "moved"]);
+    scratch.git(".", &["mv", "services/auth", "services/identity"]);
+    scratch.commit(".", "Move it");
+    let route = route(scratch.kapell(&["triage", "--json", "--ref", "main", TICKET]));
+    assert_eq!(
+        (&route["owners"][0]["repo"], &route["folders"]["auth"]),
+        (&json!("auth"), &json!("services/auth/"))
+    );
+    assert_eq!(route["owners"][0]["commits"][0]["subject"], "Start");
+}
+
+#[test]
+fn a_ticket_may_start_with_a_list_item() {
+    let route = route(shop().kapell(&["triage", "- users get 401", "--json"]));
+    assert_eq!(route["text"], "- users get 401");
+}

@@ -81,7 +81,10 @@ pub fn drive(
     let mut conclusion = run.drive(interrupted, &mut |logged| {
         if !matches!(
             logged.entry,
-            Entry::Agent { .. } | Entry::Prompted { .. } | Entry::Notice { .. }
+            Entry::Agent { .. }
+                | Entry::Prompted { .. }
+                | Entry::Printed { .. }
+                | Entry::Notice { .. }
         ) && let Err(error) = follower.catch_up()
             && trouble.is_none()
         {

@@ -127,7 +127,10 @@ impl Follower {
         let new = || self.entries[known..].iter().map(|logged| &logged.entry);
         let is_talk = |entry: &Entry| match entry {
             Entry::Agent { detail, .. } => !matches!(detail, AgentEvent::Usage(_)),
-            entry => matches!(entry, Entry::Prompted { .. } | Entry::Notice { .. }),
+            entry => matches!(
+                entry,
+                Entry::Prompted { .. } | Entry::Printed { .. } | Entry::Notice { .. }
+            ),
         };
         let asked = self.run.history.questions.values();
         let asked = asked.filter_map(|question| {

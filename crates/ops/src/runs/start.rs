@@ -1,11 +1,15 @@
 //! `run`, and the start of every other job.
 
+use kapell_engine::evaluate::reachable;
 use kapell_engine::program::{Input, Inputs};
 use kapell_engine::shape::Shape;
+use kapell_engine::template::Template;
+use kapell_engine::{Program, unknown};
 use kapell_runtime::catalog::Loaded;
 use kapell_runtime::library::Library;
 use kapell_runtime::options::Options;
 use kapell_runtime::stubs::Stubs;
+use kapell_runtime::trees::Layout;
 use kapell_runtime::{Begin, Run};
 use serde_json::{Map, Value};
 
@@ -76,14 +80,10 @@ pub fn prepare(env: &Env, mut start: Start) -> Result<Prepared, Error> {
     let mut warnings = std::mem::take(&mut project.warnings);
     warnings.extend(start.warnings);
     warnings.extend(workflow.program.warnings.iter().map(ToString::to_string));
-    let begin = Begin {
-        workflow,
-        inputs,
-        folders: project.folders.clone(),
-        layout: project.layout.clone(),
-        options,
-        continues,
-    };
+    let layout = crate::at_ref::layout(env, &project, &options)?;
+    verify_repos(&workflow.program, &inputs, &layout)?;
+    let begin =
+        Begin { workflow, inputs, folders: project.folders.clone(), layout, options, continues };
     Ok(Prepared { project, begin, builds_on: start.builds_on, errand: start.errand, warnings })
 }
 
@@ -109,6 +109,30 @@ pub fn has_backend(env: &Env, options: &Options) -> Result<bool, Error> {
         || project.options.backend.is_some()
         || cluster::configured(env)?.is_some()
         || project.machine.installed_backend().is_some())
+}
+
+/// A misspelt `repo` would otherwise fail only when its step is reached.
+fn verify_repos(
+    program: &Program,
+    inputs: &Map<String, Value>,
+    layout: &Layout,
+) -> Result<(), Error> {
+    let known = || layout.repos.iter().map(|repo| &repo.name);
+    let misspelt = |node| match &program[node].place.repo {
+        Some(Template::Literal(Value::String(name))) if !name.is_empty() => {
+            known().all(|known| known != name).then_some(name)
+        }
+        _ => None,
+    };
+    // Few workflows have one, so most are spared the walk.
+    if program.nodes().all(|(node, _)| misspelt(node).is_none()) {
+        return Ok(());
+    }
+    let mut reached = reachable(program, &inputs.clone().into()).into_iter();
+    reached.find_map(|node| Some((node, misspelt(node)?))).map_or(Ok(()), |(node, name)| {
+        let fault = unknown("repository", name, known());
+        Err(Error::usage(format!("in the step `{}`: {fault}", program.path(node))))
+    })
 }
 
 fn gather(

@@ -14,12 +14,13 @@ pub fn library(env: &Env) -> Library {
 }
 
 fn open(env: &Env, context: &dyn Context) -> Result<Known, CallError> {
-    let workspace = Workspace::discover(&env.dir).map_err(CallError::new)?;
+    let mut workspace = Workspace::discover(&env.dir).map_err(CallError::new)?;
     let index = match context.git_ref() {
         // The working files are what a snapshot would hold, so none is taken for this.
         None => open_index(env, &workspace),
         Some(rev) => {
             let root = context.tree(None)?;
+            workspace = crate::at_ref::as_in(&root, workspace);
             let folder = |repo: &kapell_workspace::Repo| {
                 context.tree(Some(&repo.name)).unwrap_or_else(|_| root.join(&repo.path))
             };

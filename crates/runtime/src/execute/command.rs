@@ -1,5 +1,6 @@
 //! `run` steps.
 
+use kapell_engine::Hash;
 use kapell_engine::core::Status;
 use kapell_engine::evaluate::Given;
 use kapell_engine::program::Run;
@@ -13,6 +14,7 @@ use crate::question::{Question, Topic, Verdict};
 
 /// Of standard output and standard error together.
 pub const MOST_OUTPUT_BYTES: usize = 64 << 20;
+const MOST_PRINTED_BYTES: usize = 16 << 10;
 /// Linux takes no longer argument or variable.
 const MOST_WORD_BYTES: usize = 128 * 1024 - 1;
 /// macOS takes 1 MiB in all, and the environment needs some of that.
@@ -32,12 +34,15 @@ impl<'a> Job<'a> {
             return Ok(stub.into());
         }
         check_size(&argv, &vars).map_err(Break::Fail)?;
-        if run.host && !self.may_act(&argv, &vars, &stdin)? {
+        let (repo, scope) = (self.repo()?, self.scope()?);
+        let act = run.host.then(|| act_of(&argv, &vars, &stdin, repo.as_deref()));
+        if let Some(act) = &act
+            && !self.may_act(act)?
+        {
             return Ok(
                 Given::done(json!({ "code": 0, "stdout": "", "stderr": "", "undone": [] })).into()
             );
         }
-        let (repo, scope) = (self.repo()?, self.scope()?);
         let lease = self.lease(repo.as_deref(), scope.is_some())?;
         let Site { dir, policy, env } = self.site(&lease)?;
         // On the host, toolchains use the user's own caches and logins.
@@ -55,20 +60,17 @@ impl<'a> Job<'a> {
             ..Launch::default()
         };
         self.announce();
-        if run.host {
+        if let Some(act) = act {
             let mut book = self.executor.book.open();
-            book.log(Entry::Acting { step: self.name() });
+            book.log(Entry::Acting { step: self.name(), sha256: Some(Hash::of(act)) });
             book.commit()?;
             drop(book);
             // Whoever takes over must know of it, and a worker that was overtaken must not act.
             self.executor.remote.iter().try_for_each(|remote| remote.keep())?;
         }
-        let output = self.executor.launcher.output(
-            &launch,
-            stdin.as_bytes(),
-            MOST_OUTPUT_BYTES,
-            &self.leash.cancel,
-        )?;
+        let child = self.executor.launcher.spawn(&launch, &self.leash.cancel)?;
+        let mut log = |bytes: &[u8]| self.log_printed(bytes);
+        let output = child.watched_output(stdin.as_bytes(), MOST_OUTPUT_BYTES, &mut log)?;
 
         let text = |bytes| String::from_utf8_lossy(bytes);
         let given = Given::done(
@@ -96,33 +98,48 @@ impl<'a> Job<'a> {
     }
 
     /// Whether a `host` command is to run. It is not if a person says that it has had its effect already.
-    fn may_act(
-        &self,
-        argv: &[String],
-        vars: &[(String, String)],
-        stdin: &str,
-    ) -> Result<bool, Break> {
-        let earlier = self.executor.book.open().history.acted.get(&self.name()).copied();
+    fn may_act(&self, act: &str) -> Result<bool, Break> {
+        let earlier = self.executor.book.open().history.earlier_acts(&self.name(), Hash::of(act));
         let (topic, question) = match earlier {
-            None if self.executor.options.allow_host => return Ok(true),
-            None => {
+            0 if self.executor.options.allow_host => return Ok(true),
+            0 => {
                 (Topic::Host, "Run this command outside the sandbox, with your logins?".to_owned())
             }
-            Some(count) => (
+            count => (
                 Topic::HostAgain,
                 format!(
-                    "Attempt {count} of this command may already have had its effect. Run it again, outside the sandbox?"
+                    "Attempt {count} of this step or command may already have had its effect. Run it again, outside the sandbox?"
                 ),
             ),
         };
-        let mut shown = json!({ "command": argv, "env": vars.iter().cloned().collect::<serde_json::Value>(), "stdin": stdin });
-        if let Some(parts) = shown.as_object_mut() {
-            parts.retain(|_, part| *part != json!({}) && *part != "");
-        }
-        let text = format!("{question}\n\n{shown:#}");
+        let text = format!("{question}\n\n{act}");
         Ok(self.permission(Question::new(self.name(), topic, text, Vec::new()))?.verdict
             == Verdict::Approved)
     }
+
+    /// The record has the whole output, so a flood is not stored twice.
+    fn log_printed(&self, bytes: &[u8]) {
+        let (left_out, kept) = bytes.split_at(bytes.len().saturating_sub(MOST_PRINTED_BYTES));
+        let mut text = String::from_utf8_lossy(kept).into_owned();
+        if !left_out.is_empty() {
+            text.insert_str(
+                0,
+                &format!("[{} bytes are only in the step's value]\n", left_out.len()),
+            );
+        }
+        self.executor.book.log(Entry::Printed { step: self.name(), text });
+    }
+}
+
+/// A `host` command as a person is shown it.
+fn act_of(argv: &[String], vars: &[(String, String)], stdin: &str, repo: Option<&str>) -> String {
+    let env: serde_json::Value = vars.iter().cloned().collect();
+    let mut shown =
+        json!({ "command": argv, "repo": repo.unwrap_or_default(), "env": env, "stdin": stdin });
+    if let Some(parts) = shown.as_object_mut() {
+        parts.retain(|_, part| *part != json!({}) && *part != "");
+    }
+    format!("{shown:#}")
 }
 
 fn check_size(argv: &[String], vars: &[(String, String)]) -> Result<(), String> {

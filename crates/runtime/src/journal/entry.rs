@@ -47,6 +47,14 @@ pub enum Entry {
     /// A `host` command is about to run.
     Acting {
         step: Arc<str>,
+        /// Of the command with all that it is given. A step's name can change at a reload.
+        #[serde(default)]
+        sha256: Option<Hash>,
+    },
+    /// What a command that takes a while has written since the last of these.
+    Printed {
+        step: Arc<str>,
+        text: String,
     },
     Notice {
         step: Arc<str>,
@@ -75,7 +83,8 @@ impl Entry {
             Self::Started { step, .. }
             | Self::Prompted { step, .. }
             | Self::Agent { step, .. }
-            | Self::Acting { step }
+            | Self::Acting { step, .. }
+            | Self::Printed { step, .. }
             | Self::Notice { step, .. }
             | Self::Asked(Question { step, .. })
             | Self::Answered(Answer { step, .. })

@@ -29,11 +29,17 @@ pub struct History {
     pub questions: BTreeMap<Arc<str>, Question>,
     /// Each is used once.
     pub answers: BTreeMap<Arc<str>, Answer>,
-    /// How often each `host` step has been started.
-    pub acted: BTreeMap<Arc<str>, u32>,
+    /// Each start of a `host` command, by its step.
+    acts: BTreeMap<Arc<str>, Vec<Act>>,
     pub pauses: Vec<Pause>,
     /// How the latest driver left, unless it is still there or was killed.
     pub end: Option<End>,
+}
+
+struct Act {
+    sha256: Option<Hash>,
+    /// No record stands for it: its driver left first, or a resume gave the record up.
+    is_lost: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -63,6 +69,11 @@ impl History {
             Entry::Driving(driving) => {
                 (self.driving, self.end) = (Some(Driving::clone(driving)), None);
                 self.pauses.clear();
+                for (step, acts) in &mut self.acts {
+                    let key = Key { step: step.clone(), phase: Phase::Enter };
+                    let is_lost = !self.records.contains_key(&key);
+                    acts.iter_mut().for_each(|act| act.is_lost |= is_lost);
+                }
                 self.times.retain(|_, times| times.finished.is_some());
             }
             Entry::Started { step, .. } => {
@@ -72,8 +83,11 @@ impl History {
                 self.usage += *usage;
                 *self.usage_by_step.entry(step.clone()).or_default() += *usage;
             }
-            Entry::Acting { step } => {
-                *self.acted.entry(step.clone()).or_default() += 1;
+            Entry::Acting { step, sha256 } => {
+                self.acts
+                    .entry(step.clone())
+                    .or_default()
+                    .push(Act { sha256: *sha256, is_lost: false });
                 self.answers.remove(step);
                 self.questions.remove(step);
             }
@@ -93,7 +107,10 @@ impl History {
                     Some(End { at: *at, status: *status, message: message.clone(), value: *value });
                 self.questions.retain(|_, _| !status.is_over());
             }
-            Entry::Prompted { .. } | Entry::Agent { .. } | Entry::Notice { .. } => {}
+            Entry::Prompted { .. }
+            | Entry::Printed { .. }
+            | Entry::Agent { .. }
+            | Entry::Notice { .. } => {}
         }
     }
 
@@ -115,6 +132,13 @@ impl History {
         self.effects.remove(key);
         self.errors.remove(&key.step);
         self.times.remove(&key.step);
+        self.acts.get_mut(&key.step).into_iter().flatten().for_each(|act| act.is_lost = true);
+    }
+
+    /// How often this step, or this same command under another name, has been started in vain.
+    pub fn earlier_acts(&self, step: &str, sha256: Hash) -> usize {
+        let acts = self.acts.iter().flat_map(|(by, acts)| acts.iter().map(move |act| (by, act)));
+        acts.filter(|(by, act)| ***by == *step || act.is_lost && act.sha256 == Some(sha256)).count()
     }
 
     /// The effects that still count, oldest first.

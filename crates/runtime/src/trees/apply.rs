@@ -57,6 +57,9 @@ impl Trees {
         let (mut plans, mut conflicts) = (Vec::new(), Vec::new());
         let start = Heads::default();
         for (index, source) in self.differing(&start, heads) {
+            if !source.dir.is_dir() {
+                return Err(Error::NoCheckout { dir: source.dir.clone() });
+            }
             let pinned = self.pinned(index)?;
             let [wanted] = pinned.commits(source, [heads]);
             let mut plan = self.plan(source, &pinned.store, &pinned.pin.commit, wanted)?;

@@ -17,6 +17,8 @@ pub enum Error {
     TooLarge { dir: PathBuf, limit: String },
     #[error("`{name}` names no commit in {}; give --ref a branch, tag or commit that every repository has", dir.display())]
     NoSuchRef { name: String, dir: PathBuf },
+    #[error("{} is gone; move it back, or take the changes from `kapell diff`", dir.display())]
+    NoCheckout { dir: PathBuf },
     #[error("`{pattern}` cannot be used in `{key}`: {reason}")]
     BadScope { key: &'static str, pattern: String, reason: String },
     #[error("changed files outside its `write` scope: {}", listed(paths))]
@@ -51,6 +53,7 @@ impl Error {
                 | Self::UnknownRepo { .. }
                 | Self::TooLarge { .. }
                 | Self::NoSuchRef { .. }
+                | Self::NoCheckout { .. }
                 | Self::BadScope { .. }
         )
     }

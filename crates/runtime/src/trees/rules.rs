@@ -197,6 +197,21 @@ pub fn has_secret_name(name: &[u8]) -> bool {
         || is_dot_env && !ends_in(SAMPLE_ENDINGS)
 }
 
+/// A file of data or settings that is named after secrets, or lies in a folder that is. Code about them is not.
+pub fn is_named_for_secrets(dir: &[u8], name: &[u8]) -> bool {
+    const WORDS: &str =
+        "apikey credential credentials passwd password passwords secret secrets token";
+    const DATA: &str = " cfg conf csv ini json properties toml txt xml yaml yml";
+    let (dir, name) = (paths::text(dir).to_lowercase(), paths::text(name).to_lowercase());
+    let (stem, extension) = name.trim_start_matches('.').rsplit_once('.').unwrap_or((&name, ""));
+    let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+    let mut words = stem.split(['.', '-', '_', ' ']);
+    let is_sample = words.clone().any(|word| SAMPLE_ENDINGS.iter().any(|it| it[1..] == *word));
+    let is_named = words.any(|word| is_in(WORDS, word))
+        || dir.split('/').any(|folder| is_in("secrets .secrets credentials", folder));
+    is_named && is_in(DATA, extension) && !is_sample
+}
+
 /// A key in PEM form, bare or inside a service account's JSON, whatever the file is called.
 pub fn holds_private_key(file: &Path) -> bool {
     let text = paths::text(&disk::read_start(file, 1 << 16).unwrap_or_default());

@@ -142,7 +142,10 @@ impl Walk<'_> {
             if entry.file_type().at(&self.source.dir)?.is_dir() {
                 self.subfolder(&path, ignored || self.is_secret(dir, name), &entry.path())?;
             } else if self.tracked.contains(&path)
-                || !(ignored || self.is_secret(dir, name) || self.rules.names(&path, false))
+                || !(ignored
+                    || self.is_secret(dir, name)
+                    || rules::is_named_for_secrets(dir, name)
+                    || self.rules.names(&path, false))
             {
                 self.file(path, &entry)?;
             }

@@ -34,6 +34,18 @@ fn holds_the_files_on_disk_without_ignored_ones_or_secrets() {
 }
 
 #[test]
+fn untracked_data_named_for_secrets_stays_behind_and_code_about_them_does_not() {
+    let place = Place::in_git(&[("k8s/secret.yaml", "tracked")]);
+    let secret =
+        ["secrets.yaml", "config/Secrets.local.JSON", "secrets/db", "db_password.txt", ".token"];
+    let harmless =
+        ["secrets.example.yaml", "secrets/rotate.go", "token.service.ts", "tokenizer.json"];
+    secret.iter().chain(&harmless).for_each(|path| _ = place.write(path, "1"));
+    let view = place.run("r").view(None, &Heads::default()).unwrap();
+    assert_eq!(names(&view.dir), [&["k8s/secret.yaml"][..], &harmless].concat());
+}
+
+#[test]
 fn a_plain_folder_honours_global_excludes() {
     let place = Place::plain(&[("a", "1"), ("a.swp", "1"), ("a.bak", "1")]);
     place.write(place.user_home.join(".config/git/ignore"), "*.swp\n");

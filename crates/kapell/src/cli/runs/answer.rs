@@ -20,7 +20,14 @@ pub struct Args {
     #[arg(long)]
     step: Option<String>,
     /// A comment, which the workflow can read
-    #[arg(long, short = 'm', value_name = "TEXT", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        short = 'm',
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true,
+        allow_hyphen_values = true
+    )]
     comment: String,
     #[command(flatten)]
     args: RunArgs,

@@ -1,7 +1,9 @@
 //! `logs`.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use kapell_ops::runs::{self, AgentEvent, Entry, LogLine, Outcome, Recorded};
@@ -19,10 +21,11 @@ pub fn print(
     follow: bool,
 ) -> Result<Exit, Error> {
     let zone = TimeZone::system();
+    let mut printing = BTreeSet::new();
     runs::logs(env, run, step, follow, |line| {
         let text = match output.json {
             true => serde_json::to_string(&line).ok(),
-            false => describe(&line).map(|(what, body)| {
+            false => describe(&line, &mut printing).map(|(what, body)| {
                 let step = line
                     .logged
                     .entry
@@ -50,8 +53,8 @@ pub fn print(
     Ok(Exit::Done)
 }
 
-/// What happened, and the text that goes under it.
-fn describe(line: &LogLine) -> Option<(String, String)> {
+/// What happened, and the text that goes under it. `printing` holds the steps whose output is out already.
+fn describe(line: &LogLine, printing: &mut BTreeSet<Arc<str>>) -> Option<(String, String)> {
     let alone = |what: String| (what, String::new());
     Some(match &line.logged.entry {
         Entry::Began(manifest) => {
@@ -61,7 +64,10 @@ fn describe(line: &LogLine) -> Option<(String, String)> {
         Entry::Driving(driving) => {
             alone(words::joined(["running".to_owned(), words::driving(driving)]))
         }
-        Entry::Started { .. } => alone("started".to_owned()),
+        Entry::Started { step, .. } => {
+            printing.remove(step);
+            alone("started".to_owned())
+        }
         Entry::Prompted { text, .. } => ("was told".to_owned(), text.clone()),
         Entry::Agent { detail, .. } => match detail {
             AgentEvent::Started { model } => alone(format!("uses {model}")),
@@ -76,6 +82,10 @@ fn describe(line: &LogLine) -> Option<(String, String)> {
             AgentEvent::Usage(_) => return None,
         },
         Entry::Acting { .. } => alone("runs on the host".to_owned()),
+        Entry::Printed { step, text } => {
+            printing.insert(step.clone());
+            ("printed".to_owned(), text.clone())
+        }
         Entry::Notice { text, .. } => ("note".to_owned(), text.clone()),
         Entry::Asked(question) => {
             (format!("asks (sha256 {})", question.sha256), question.text.clone())
@@ -86,7 +96,8 @@ fn describe(line: &LogLine) -> Option<(String, String)> {
         ),
         Entry::Paused(pause) => ("paused".to_owned(), pause.reason.clone()),
         Entry::Recorded(recorded) => {
-            return finished(recorded, line.gave.as_ref().unwrap_or(&Value::Null));
+            let gave = line.gave.as_ref().filter(|_| !printing.remove(&recorded.key.step));
+            return finished(recorded, gave.unwrap_or(&Value::Null));
         }
         Entry::Forgot { keys } => {
             alone(format!("{} records were given up, to be done again", keys.len()))

@@ -141,7 +141,10 @@ fn a_missing_report_leaves_the_plan_incomplete() {
 fn with_no_report_at_all_the_index_speaks_and_the_run_fails() {
     let model = Model::start(vec![Rule::new([Reply::text("I would rather not say.")])]);
     let ran = system(&model).kapell(&["triage", TICKET]).exits(1);
-    ran.says("No specialist gave a report").prints("[INCOMPLETE] api").prints("api/server.js:");
+    ran.says("No specialist gave a report")
+        .says("--from reports")
+        .prints("[INCOMPLETE] api")
+        .prints("api/server.js:");
 }
 
 #[test]

@@ -37,15 +37,15 @@ const remark = (text) => h("p", { class: "remark" }, withCode(text ?? ""));
 
 /**
  * @param {LogLine} line
- * @param {boolean} hasSpoken The agent's text is in the transcript already.
+ * @param {boolean} hasSpoken The agent's text, or the command's output, is in the transcript already.
  */
 function outcome({ gave, time }, hasSpoken) {
   if (gave === null || gave === undefined) return [];
   if (typeof gave !== "object" || Array.isArray(gave)) return [turn("Gave", time, block(gave))];
   const fields = new Map(Object.entries(gave));
   const texts = {
-    stdout: "Output",
-    stderr: "Error output",
+    stdout: hasSpoken ? "" : "Output",
+    stderr: hasSpoken ? "" : "Error output",
     text: hasSpoken ? "" : "Text",
     diff: "Changes",
   };
@@ -108,6 +108,10 @@ function narrator() {
     if (event === "started")
       return starts++ ? h("p", { class: "again" }, "Started again") : undefined;
     if (event === "prompted") return turn("Prompt", time, block(text, "prompt", 6));
+    if (event === "printed") {
+      hasSpoken = true;
+      return turn("Output", time, block(text));
+    }
     if (event === "asked") return turn("Asked", time, block(text, "speech"));
     if (event === "answered") {
       return turn(
