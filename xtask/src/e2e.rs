@@ -1,4 +1,4 @@
-//! The tests that need more than Rust and git: the real agent clients, bubblewrap and Landlock.
+//! The tests that need more than Rust and git: real agent clients and servers, bubblewrap and Landlock.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -21,9 +21,10 @@ pub fn main(filter: &[String]) -> Outcome {
     if !Command::new("npm").arg("ls").current_dir(&page).output()?.status.success() {
         run(Command::new("npm").args(["ci", "--no-audit", "--no-fund"]).current_dir(page))?;
     }
-    // `--workspace` reuses what `cargo test --workspace` built.
     let mut test = Command::new(env!("CARGO"));
-    test.args(["test", "--workspace", "--features", "kapell/e2e", "--test", "e2e", "--"]);
+    test.args(["test", "--workspace", "--all-features", "--no-fail-fast"]);
+    test.args(["--test", "e2e", "--test", "temporal", "--"]);
+    test.env("KAPELL_TEST_SERVERS", crate::servers::install()?);
     for (name, ..) in CLIENTS {
         test.env(variable(name), client(name)?);
     }

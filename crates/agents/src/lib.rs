@@ -45,6 +45,10 @@ pub use turn::{Answer, Conversation, HostTool, Tool, Turn};
 /// What [`find`] knows, in order of preference.
 pub const NAMES: &[&str] = &["claude", "codex", "opencode", "acp", "anthropic", "openai"];
 
+/// The parts of a conversation's folder that another machine needs to go on with it. The others
+/// are made anew for each turn, or may hold a login, as the home of an ACP agent may.
+pub const PORTABLE_PARTS: [&str; 4] = ["claude", "codex", "history", "opencode"];
+
 pub fn find(name: &str, settings: &Settings) -> Option<Box<dyn Backend>> {
     let settings = settings.clone();
     Some(match name {

@@ -2,6 +2,7 @@
 
 use kapell_agents::{Cause, NAMES, mcp};
 use kapell_runtime::Machine;
+use kapell_runtime::replica::Address;
 use kapell_sandbox::Confinement;
 use serde::Serialize;
 
@@ -37,6 +38,13 @@ pub fn doctor(env: &Env) -> Result<Diagnosis, Error> {
     let limits = sandbox.as_ref().map(|sandbox| sandbox.limits()).unwrap_or_default();
     let sandbox = sandbox.map(|sandbox| sandbox.to_string()).map_err(|error| error.to_string());
     let mut checks = vec![check("git", git), Check { limits, ..check("sandbox", sandbox) }];
+    if let Some(cluster) = crate::cluster::configured(env).transpose() {
+        let reached = cluster.and_then(|cluster| {
+            let Address { temporal, store, .. } = cluster.address();
+            Ok(cluster.reach().map(|()| format!("runs go to {temporal}, through {store}"))?)
+        });
+        checks.push(check("workers", reached.map_err(|error| error.message)));
+    }
     let ok = checks.iter().all(|check| check.ok);
     // Asking a client for its version takes up to a second.
     std::thread::scope(|scope| {

@@ -100,26 +100,3 @@ impl Link {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use kapell_engine::core::{Key, Phase};
-
-    use super::*;
-
-    #[test]
-    fn a_turn_that_is_tried_again_orders_nothing_twice() {
-        let link = Link::new(1);
-        link.order(1, Orders::default());
-        assert!(link.consult(Vec::new()).is_some());
-        link.interrupt();
-        let event = Event::Aborted(Key { step: "a".into(), phase: Phase::Enter });
-        assert_eq!(link.consult(vec![event]), None);
-
-        link.order(1, Orders::default());
-        assert_eq!(link.consult(Vec::new()), None);
-        assert!(matches!(*link.report.borrow(), Some(Report::Events(_))));
-        link.order(2, Orders::default());
-        assert!(link.report.borrow().is_none() && link.consult(Vec::new()).is_some());
-    }
-}

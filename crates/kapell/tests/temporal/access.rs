@@ -44,6 +44,7 @@ fn the_users_settings_send_runs_and_a_projects_do_not() {
         machine.write(machine.user_home.join(".config/kapell/config.toml"), &settings);
     }
     let worker = Worker::start(place, LENIENT);
+    flow.kapell(&["doctor"]).prints(&format!("runs go to {server}"));
     flow.run(&[]).exits(0);
     flow.run(&["--temporal", "off"]).exits(0);
     assert_eq!(worker.daemon.log().matches(" taken").count(), 1);

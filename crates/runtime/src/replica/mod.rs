@@ -235,7 +235,10 @@ impl<'a> Replica<'a> {
             Entry::Recorded(it) => Vec::from_iter(it.effects.and_then(|effects| effects.session)),
             _ => Vec::new(),
         };
-        sessions.iter().map(|it| conversation_folder(&self.folder.path, &it.name)).collect()
+        let folders = sessions.iter().map(|it| conversation_folder(&self.folder.path, &it.name));
+        folders
+            .flat_map(|folder| kapell_agents::PORTABLE_PARTS.map(|part| folder.join(part)))
+            .collect()
     }
 
     fn empty_part(&self) -> Part {

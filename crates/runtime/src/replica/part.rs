@@ -68,6 +68,9 @@ pub fn send_files(
     sent: &Files,
 ) -> Result<Files, Error> {
     let mut files = Files::new();
+    if dir.is_symlink() {
+        return Ok(files);
+    }
     // Links are left out: an agent made these files, and they are read outside its sandbox.
     for entry in ignore::WalkBuilder::new(dir).standard_filters(false).build().flatten() {
         let name = entry.path().strip_prefix(&folder.path).ok().and_then(Path::to_str);
