@@ -21,7 +21,7 @@ pub fn from_conda(packages: &[&str], names: &[&str]) -> Outcome<PathBuf> {
         create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
         run(create.arg(&prefix).args(packages)).map_err(|error| {
             let packages = packages.join(" and ");
-format!("{error}; the tests need {packages}: install micromamba (https://mamba.readthedocs.io)")
+            format!("{error}; the tests need {packages}, so install micromamba")
         })?;
     }
     Ok(programs)

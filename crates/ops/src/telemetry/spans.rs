@@ -86,6 +86,7 @@ impl Trace {
             Entry::Reloaded { .. }
             | Entry::Prompted { .. }
             | Entry::Acting { .. }
+            | Entry::Printed { .. }
             | Entry::Notice { .. }
             | Entry::Forgot { .. } => {}
         }
