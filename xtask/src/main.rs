@@ -14,6 +14,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "usage: cargo xtask TASK
   bench [--langgraph PYTHON] [--kapell BIN] [--runs N] [WORKLOAD..]
                                              time the engine beside make and LangGraph
+  bench-agents [BIN [RUNS]]                  time an agent step beside a bare call of its client
   bench-workers [BIN]                        time 40 runs on one worker, and on four
   e2e [FILTER]                               install the pinned clients and test with them
   mcp-speed KAPELL WORKSPACE TICKET          time a warm MCP route beside the command line
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match args.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("bench", rest)) => bench::main(rest),
+        Some(("bench-agents", rest)) => bench::agents::main(rest),
         Some(("bench-workers", rest)) => bench::workers::main(rest),
         Some(("e2e", rest)) => e2e::main(rest),
         Some(("mcp-speed", rest)) => mcp_speed::main(rest),

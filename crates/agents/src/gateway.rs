@@ -104,8 +104,8 @@ impl Gateway {
         }
         let changed = self.reach == Reach::Search && Reach::keep_to_the_index(&mut body);
         let request = Request {
-            model: model_in(target).unwrap_or(text(&body["model"])).to_owned(),
-            target: target.to_owned(),
+            model: model_in(&target).unwrap_or(text(&body["model"])).to_owned(),
+            target,
             headers: head.end_to_end().cloned().collect(),
             has_tools: Request::has_tools(&body),
             body: if changed { body.to_string().into_bytes() } else { bytes },
@@ -115,11 +115,14 @@ impl Gateway {
         self.relay(service, &request, to)
     }
 
-    fn route<'a>(&self, head: &'a Head) -> Option<(&Service, &'a str, bool)> {
+    fn route(&self, head: &Head) -> Option<(&Service, String, bool)> {
         let rest = head.target.strip_prefix('/').filter(|_| head.method == "POST")?;
         let (index, target) = rest.split_at(rest.find('/')?);
-        let (_, service) = self.routes.get(index.parse::<usize>().ok()?)?;
-        Some((service, target, generates(target)?))
+        let (variable, service) = self.routes.get(index.parse::<usize>().ok()?)?;
+        // Some agents take this variable to end in the version, and others add that themselves.
+        let lacks_version = *variable == "ANTHROPIC_BASE_URL" && target.starts_with("/messages");
+        let version = if lacks_version { "/v1" } else { "" };
+        Some((service, format!("{version}{target}"), generates(target)?))
     }
 
     fn relay(&self, service: &Service, request: &Request, to: &mut dyn Write) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the same graphs of trivial commands on kapell, make and LangGraph, in turn.
 
+pub mod agents;
 mod graphs;
 pub mod workers;
 

@@ -59,7 +59,11 @@ impl Acp {
 
     fn routes(&self) -> Result<Vec<(&'static str, Service)>, Failure> {
         let routes = self.keys().into_iter().map(|(key, variable, usual)| {
-            let base = address(self.0.var(variable).unwrap_or(usual), variable)?;
+            let mut base = self.0.var(variable).unwrap_or(usual).trim_end_matches('/');
+            if variable == "ANTHROPIC_BASE_URL" {
+                base = base.trim_end_matches("/v1");
+            }
+            let base = address(base, variable)?;
             let signer =
                 in_place_of_the_placeholder(self.0.var(key).map(str::to_owned), Vec::new());
             Ok((variable, Service::new(NAME, &self.0, base, format!("check {key}"), signer)?))
