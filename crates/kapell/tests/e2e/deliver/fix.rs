@@ -60,6 +60,8 @@ fn fix_takes_the_shops_bug_from_red_to_green() {
         assert!(!reader.tools().contains(&"Edit") && !reader.tools().contains(&"Write"));
     }
     assert_eq!(scratch.git(".", &["status", "--porcelain"]), "");
+    let published = text(&result(&scratch)["pull_request"]["body"]);
+    assert!(published.contains("require-user.js:8") && !published.contains("claims.user_id"));
     scratch.kapell(&["apply"]).exits(0);
     assert_eq!(passing(&scratch, "services"), [true, true]);
 }

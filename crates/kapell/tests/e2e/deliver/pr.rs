@@ -159,3 +159,17 @@ fn it_follows_the_checkouts_branch_its_fork_its_line_endings_and_what_it_ignores
     );
     assert_eq!(scratch.kapell(&["gc", "--older-than", "0", "--json"]).json()["removed"], json!([]));
 }
+
+#[test]
+fn a_monorepo_has_one_pull_request_with_the_order_to_deploy_in() {
+    let mut scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
+    let github = GitHub::start(&mut scratch);
+    copy(&scratch, "../shop");
+    scratch.repo("shop", &[]);
+    github.host(&scratch, "shop");
+    scratch.dir.push("shop");
+    change(&scratch, &format!("echo | tee -a {GATEWAY} {ORDERS}"), "").exits(0);
+    assert_eq!(scratch.kapell(&["pr"]).exits(0).stderr, "");
+    let body = text(&github.state()["pulls"][0]["body"]);
+    assert!(body.contains("this one (deploy `orders`, then `gateway`)"), "{body}");
+}

@@ -57,6 +57,22 @@ fn a_task_that_needs_another_file_halts_until_the_owner_mends_the_plan() {
 }
 
 #[test]
+fn an_edit_that_stays_outside_the_task_fails_it_and_is_named() {
+    let mut parts = defined(&["other"]);
+    parts.push((
+        CODER,
+        vec![runs("echo two | tee other check"), reports("Done."), reports("It stays.")],
+    ));
+    let model = cast(parts);
+    let (scratch, ran) = built(&model);
+    ran.exits(1).says("sent back to the agent").prints("Halted");
+    let error = text(&scratch.kapell(&["show", "--json"]).json()["error"]);
+    assert!(error.contains("outside") && error.contains("check"), "{error}");
+    assert!(!scratch.kapell(&["diff"]).exits(0).stdout.contains("+two"));
+    scratch.kapell(&["diff", "--undone"]).exits(0).prints("+two");
+}
+
+#[test]
 fn findings_get_a_bounded_rework_and_qa_is_the_exit_status() {
     let finding = |severity: &str, path: &str, quote: &str| json!([{"severity": severity, "text": "It is wrong.", "at": {"path": path, "line": 1, "quote": quote}}]);
     let mut parts = defined(&["state"]);
