@@ -80,7 +80,7 @@ impl Settings {
     }
 
     /// The back end's program, which by default has the back end's name.
-    pub(crate) fn program(&self, backend: &str, remedy: &str) -> Result<PathBuf, Failure> {
+    pub fn program(&self, backend: &str, remedy: &str) -> Result<PathBuf, Failure> {
         let name = self.tuning(backend).program.unwrap_or_else(|| backend.into());
         let found = match name.strip_prefix("~") {
             Ok(rest) => self.host.user_home.join(rest).canonicalize().ok(),

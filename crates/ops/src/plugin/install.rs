@@ -1,6 +1,5 @@
 //! Putting the plugin where Claude Code and opencode find it. The binary carries its files.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -44,23 +43,9 @@ fn unpack(env: &Env) -> Result<(), Error> {
         .map_err(|error| Error::failed(format!("cannot write {}: {error}", plugin.display())))
 }
 
-pub fn on_path(env: &Env, name: &str) -> Option<PathBuf> {
-    let is_program = |file: &PathBuf| {
-        file.metadata()
-            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-    };
-    std::env::split_paths(env.var("PATH")?).map(|folder| folder.join(name)).find(is_program)
-}
-
 /// A client's program, as a run would find it.
 pub fn client(env: &Env, name: &str) -> Result<Option<PathBuf>, Error> {
-    let named = Project::open(env)?
-        .machine
-        .agents
-        .backends
-        .get(name)
-        .and_then(|tuning| tuning.program.clone());
-    Ok(named.or_else(|| on_path(env, name)))
+    Ok(Project::open(env)?.machine.agent_settings().program(name, "").ok())
 }
 
 pub fn claude_settings(env: &Env) -> PathBuf {

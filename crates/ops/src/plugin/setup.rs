@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::install;
 use super::settings::SettingsFile;
 use crate::doctor::doctor;
+use crate::project::Project;
 use crate::{Env, Error, knowledge};
 
 #[derive(Debug, Default, Serialize)]
@@ -104,7 +105,8 @@ pub fn survey(env: &Env, tools: &[&str]) -> Result<Survey, Error> {
     }
 
     let (claude, opencode) = (install::client(env, "claude")?, install::client(env, "opencode")?);
-    let found = install::on_path(env, "kapell").map(|file| file.display().to_string());
+    let found =
+        Project::open(env)?.machine.host.which("kapell").map(|file| file.display().to_string());
     let folder = env.program.parent().unwrap_or(&env.program).display();
     let remedy = format!("the plugins run `kapell`; add {folder} to PATH");
     let need =
