@@ -100,7 +100,8 @@ fn next(Conclusion { run, status, workflow, questions, changed, .. }: &Conclusio
         return format!(
             "Show the person the first question whole, with its files, and stop. If they approve, run \
              `kapell approve {run} --sha256 {sha256} --detach` in the shell. If they do not, run \
-             `kapell reject {run} --sha256 {sha256} --detach --comment 'THEIR REASON'`. Then call follow_run."
+             `kapell reject {run} --sha256 {sha256} --detach --comment -`, with their reason in a quoted \
+             here-document. Then call follow_run."
         );
     }
     let advice = match status {

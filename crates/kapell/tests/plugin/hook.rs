@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-use crate::system::{GATE, new_system};
+use crate::system::{AWKWARD, GATE, new_system};
 
 fn hook(scratch: &Scratch, mut event: Value) -> Value {
     event["cwd"] = json!(scratch.dir);
@@ -173,4 +173,13 @@ fn the_planner_writes_the_plan_and_nothing_else() {
 #[test]
 fn an_event_that_cannot_be_read_holds_the_tool_back() {
     new_system().kapell_with_stdin(&["hook"], "{").exits(2).says("not a hook's event");
+}
+
+#[test]
+fn a_reason_for_rejecting_needs_no_quoting() {
+    let scratch = new_system();
+    scratch.write("gate.yaml", GATE);
+    scratch.kapell(&["run", "gate.yaml", "go"]).exits(3);
+    let rejected = scratch.kapell_with_stdin(&["reject", "--comment", "-", "--json"], AWKWARD);
+    assert!(rejected.exits(1).json()["error"].as_str().unwrap().contains(AWKWARD));
 }

@@ -19,7 +19,7 @@ pub struct Args {
     /// Which step, when several are waiting
     #[arg(long)]
     step: Option<String>,
-    /// A comment, which the workflow can read
+    /// A comment, which the workflow can read; `-` reads standard input
     #[arg(
         long,
         short = 'm',
@@ -62,7 +62,7 @@ impl Args {
             step: self.step,
             sha256: self.sha256,
             verdict,
-            comment: self.comment,
+            comment: input::text(&[self.comment])?,
             options: self.args.options(),
         };
         match runs::answer(env, self.run.as_deref(), reply)? {
