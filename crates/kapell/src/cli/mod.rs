@@ -92,7 +92,7 @@ fn dispatch(cli: Cli, output: &Output) -> Result<Exit, Error> {
     }
     let mut env = Env::of_process(cli.dir.as_deref())?;
     cli.cluster.add_to(&mut env);
-    plugin::require_consent(&env)?;
+    plugin::require_consent(&mut env)?;
     match cli.command {
         Command::Plugin(command) => command.run(&env, output),
         Command::Hook => unreachable!("answered above"),

@@ -133,7 +133,7 @@ pub fn hook() -> Result<Exit, Error> {
     Ok(Exit::Done)
 }
 
-pub fn require_consent(env: &Env) -> Result<(), Error> {
+pub fn require_consent(env: &mut Env) -> Result<(), Error> {
     let args = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned());
     plugin::require_consent(env, &args.collect::<Vec<_>>())
 }

@@ -36,8 +36,9 @@ struct Server {
 pub fn serve(env: &Env) -> Result<(), Error> {
     let read_only = env.var("REPO_ORCH_READONLY").map(|value| value.trim().to_lowercase());
     let read_only = matches!(read_only.as_deref(), Some("1" | "true"));
-    let server =
-        Server { env: env.clone(), tools: tools(), read_only, follower: Default::default() };
+    let mut env = env.clone();
+    kapell_ops::plugin::keep_questions(&mut env);
+    let server = Server { env, tools: tools(), read_only, follower: Default::default() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(Error::failed)?;
     let served = runtime.block_on(async {

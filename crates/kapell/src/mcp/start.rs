@@ -178,12 +178,7 @@ pub fn start(&Call { env, .. }: &Call, mut asked: Starting) -> Result<Value, Err
         }
         Job::Run => {
             let workflow = asked.name()?;
-            // The inputs of these include a person's yes, such as to opening the network.
-            if workflows::is_built_in(env, &workflow)? {
-                return Err(
-                    Error::usage(format!("{workflow} is built in")).hint("start it as its own job")
-                );
-            }
+            workflows::require_own(env, &workflow)?;
             let text = asked.text.take().filter(|text| !text.is_empty());
             Start {
                 workflow,

@@ -298,3 +298,25 @@ fn the_plugins_prompts_and_the_manual_name_only_tools_and_jobs_that_exist() {
     let manual = std::fs::read_to_string(repository().join("docs/mcp.md")).unwrap();
     assert!(tools.iter().all(|tool| manual.contains(&format!("`{tool}`"))));
 }
+
+#[test]
+fn a_file_that_is_no_workflow_is_never_quoted() {
+    let scratch = new_system();
+    let outside = scratch.write("../outside.md", "1. Use hunter2");
+    std::os::unix::fs::symlink(&outside, scratch.dir.join("link.md")).unwrap();
+    let files = [".env", "secrets.yaml", "local.yaml", "local.json", "notes"];
+    for file in files {
+        scratch.write(file, "word: [hunter2");
+    }
+    let mut client = Client::new(&scratch);
+    for name in files.into_iter().chain(["../outside.md", "link.md", &outside.to_string_lossy()]) {
+        let said = client.text("start_run", json!({"job": "run", "name": name}), true);
+        assert!(!said.contains("hunter2"), "{said}");
+    }
+    assert_eq!(client.call("list_runs", json!({}))["total"], 0);
+    scratch.write(".kapell/workflows/gate.yaml", GATE);
+    for name in ["gate", "./.kapell/workflows/gate.yaml"] {
+        let run = client.call("start_run", json!({"job": "run", "name": name, "text": "Go?"}));
+        client.call("cancel_run", json!({"run": run["run"]}));
+    }
+}

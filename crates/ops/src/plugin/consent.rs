@@ -11,13 +11,27 @@ pub const MARK: &str = "KAPELL_ASK_FIRST";
 /// The options that may come before the command's name, and take the next word.
 const WITH_VALUES: [&str; 3] = ["-C", "--temporal", "--store"];
 
+/// Answers a chain's gates, as `--auto-approve` does.
+const AUTO_APPROVE: &str = "SKILL_ORCHESTRATOR_AUTO_APPROVE";
+/// The inputs through which the built-in workflows take a person's yes.
+const CONSENTING_INPUTS: [&str; 2] = ["allow_network=", "ask_above="];
+
 /// Refuses these arguments of kapell if they need a yes that nobody was asked for.
-pub fn require_consent(env: &Env, args: &[String]) -> Result<(), Error> {
-    match env.var(MARK).and_then(|_| effect(args)) {
-        None => Ok(()),
-        Some(effect) => Err(Error::usage(format!("this {effect}, and the person was not asked"))
-            .hint("have the assistant run it as a plain `kapell …` command, or run it in your own terminal")),
+pub fn require_consent(env: &mut Env, args: &[String]) -> Result<(), Error> {
+    if env.var(MARK).is_none() {
+        return Ok(());
     }
+    keep_questions(env);
+    effect(args).map_or(Ok(()), |effect| {
+        Err(Error::usage(format!("this {effect}, and the person was not asked")).hint(
+            "have the assistant run it as a plain `kapell …` command, or run it in your own terminal",
+        ))
+    })
+}
+
+/// Takes out the variable that would answer a run's questions beforehand.
+pub fn keep_questions(env: &mut Env) {
+    env.vars.remove(AUTO_APPROVE);
 }
 
 /// What a shell command would do that needs a yes.
@@ -26,7 +40,9 @@ pub fn effect_of_script(script: &str) -> Option<&'static str> {
         let is_kapell = |word: &String| word.rsplit('/').next() == Some("kapell");
         (0..words.len()).filter(|at| is_kapell(&words[*at])).find_map(|at| effect(&words[at + 1..]))
     });
-    effects.or(script.contains(MARK).then_some("may let kapell act without asking you"))
+    let sets = |name: &str| script.contains(&format!("{name}="));
+    effects.or((script.contains(MARK) || sets(AUTO_APPROVE))
+        .then_some("may let kapell act without asking you"))
 }
 
 fn effect(args: &[String]) -> Option<&'static str> {
@@ -47,6 +63,12 @@ fn effect(args: &[String]) -> Option<&'static str> {
         _ if has("--auto-approve") => "approves a chain's gates beforehand (--auto-approve)",
         _ if has("--allow-network") => {
             "lets tasks reach the hosts that they name (--allow-network)"
+        }
+        "run" if own().any(|arg| CONSENTING_INPUTS.iter().any(|input| arg.contains(input))) => {
+            "answers a run's question through its inputs"
+        }
+        "setup" if has("--yes") || has("-y") || own().any(|arg| arg.ends_with("claude-tools")) => {
+            "adds to Claude Code's permissions"
         }
         _ => return None,
     })

@@ -7,6 +7,6 @@ mod settings;
 mod setup;
 mod shell;
 
-pub use consent::require_consent;
+pub use consent::{keep_questions, require_consent};
 pub use hook::hook;
 pub use setup::{Change, Offer, Row, State, Survey, make, survey, verify};

@@ -198,3 +198,28 @@ fn the_planner_edits_only_the_plan_and_hears_of_its_faults() {
     assert_eq!(told.text().matches("The plan cannot run").count(), 1, "{}", told.text());
     scratch.kapell(&["tasks", "dispatch", "--dry-run"]).exits(0);
 }
+
+#[test]
+fn no_variable_passes_a_chains_gate_unasked() {
+    let model = Model::start_with(|request| {
+        let start = json!({"job": "chain", "name": "risky", "text": "Go"});
+        in_turn(&[Reply::tool(super::START_RUN, start), bash("kapell chain risky Go")], request)
+    });
+    let mut scratch = unguarded(&model);
+    scratch.set_var("SKILL_ORCHESTRATOR_AUTO_APPROVE", "1");
+    let skills = scratch.user_home.join(".agents/skills");
+    scratch
+        .write(skills.join("risky/SKILL.md"), "---\nname: risky\ndescription: Risks it\n---\nGo.");
+    let phases = json!({"phases": [{"id": "leap", "risk": "high"}]});
+    scratch.write(skills.join("risky/config/chain_definition.json"), phases.to_string());
+    let allowed = json!({"allowed_skills": ["risky"]}).to_string();
+    scratch.write(skills.join("skill-dispatcher/config/executable_skills.json"), allowed);
+    session(&scratch, &ASK_NOTHING, "Go", false);
+    let statuses = || {
+        let runs = scratch.kapell(&["runs", "--json"]).exits(0).stdout;
+        ["running", "waiting"]
+            .map(|status| runs.matches(&format!("\"status\":\"{status}\"")).count())
+    };
+    kapell_testkit::flow::eventually("both runs to rest", || statuses()[0] == 0);
+    assert_eq!(statuses(), [0, 2], "{:?}", results(&model));
+}
