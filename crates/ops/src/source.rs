@@ -27,6 +27,17 @@ pub fn root(env: &Env) -> PathBuf {
     Workspace::discover(&env.dir).map_or_else(|_| env.dir.clone(), |workspace| workspace.root)
 }
 
+/// For an argument that may name a file, from a caller other than the person. If it does, that must
+/// be one which a specialist could read.
+pub fn require_readable(env: &Env, argument: &str) -> Result<(), Error> {
+    let paths = [argument, argument.trim()].map(|name| env.dir.join(name));
+    for path in paths.iter().filter(|path| path.is_file()) {
+        Allowed::within(&root(env), &path.to_string_lossy())
+            .map_err(|refusal| Error::usage(format!("cannot use {argument}: {refusal}")))?;
+    }
+    Ok(())
+}
+
 /// Reads a file as it is on disk, by its path in `repo` or else in the workspace. What a specialist
 /// may not read is refused here too.
 pub fn excerpt(env: &Env, repo: Option<&str>, path: &str, line: usize) -> Result<Excerpt, Error> {

@@ -6,7 +6,7 @@ use kapell_ops::chains::{self, Decision, Request};
 use kapell_ops::deliver::{self, Deliver, Tests};
 use kapell_ops::fix::{self, Fix};
 use kapell_ops::runs::{self, MOST_JOBS, Options, RunStatus, Start};
-use kapell_ops::{Error, knowledge, tasks, triage, workflows};
+use kapell_ops::{Error, knowledge, source, tasks, triage, workflows};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -161,6 +161,7 @@ pub fn start(&Call { env, .. }: &Call, mut asked: Starting) -> Result<Value, Err
         }
         Job::Deliver => {
             let (item, tests) = (asked.text(), asked.tests());
+            source::require_readable(env, &item)?;
             let (ticket, from) = (asked.ticket.take(), asked.from.take());
             deliver::deliver(env, Deliver { item, ticket, from, tests, ..Deliver::default() })?
         }

@@ -313,6 +313,9 @@ fn a_file_that_is_no_workflow_is_never_quoted() {
         let said = client.text("start_run", json!({"job": "run", "name": name}), true);
         assert!(!said.contains("hunter2"), "{said}");
     }
+    for text in [" ./.env\n", "link.md", &outside.to_string_lossy()] {
+        client.refuses("start_run", json!({"job": "deliver", "text": text}), "cannot use");
+    }
     assert_eq!(client.call("list_runs", json!({}))["total"], 0);
     scratch.write(".kapell/workflows/gate.yaml", GATE);
     for name in ["gate", "./.kapell/workflows/gate.yaml"] {

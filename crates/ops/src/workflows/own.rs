@@ -1,11 +1,10 @@
 //! The workflows that a caller other than the person may name.
 
-use kapell_jobs::triage::Allowed;
 use kapell_runtime::catalog::BUILT_IN;
 
 use super::check;
 use crate::project::Project;
-use crate::{Env, Error};
+use crate::{Env, Error, source};
 
 /// Refuses all but a sound workflow or protocol of the user's, and quotes nothing from a file:
 /// the caller may have no right to read it.
@@ -15,12 +14,7 @@ pub fn require_own(env: &Env, name: &str) -> Result<(), Error> {
     if name.starts_with(BUILT_IN) || project.finder().is_built_in(name) {
         return Err(Error::usage(format!("{name} is built in")).hint("start it as its own job"));
     }
-    let path = env.dir.join(name);
-    if name.contains(['/', '.']) || path.is_file() {
-        let root = &project.layout.root;
-        Allowed::within(root, &path.strip_prefix(root).unwrap_or(&path).to_string_lossy())
-            .map_err(|refusal| Error::usage(format!("cannot run {name}: {refusal}")))?;
-    }
+    source::require_readable(env, name)?;
     match check(env, name)? {
         checked if checked.ok && matches!(checked.kind, "workflow" | "protocol") => Ok(()),
         _ => Err(Error::usage(format!("{name} is not a sound workflow or protocol"))
