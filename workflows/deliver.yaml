@@ -31,6 +31,11 @@ steps:
     description: Run the tests as they are
     use: ./checks/tests.yaml
     with: { suites: "{{ found.suites }}" }
+  - id: unstarted
+    if: not baseline.results | rejectattr('code', 'in', [126, 127]) | list
+    stop: >-
+      ORCH_TEST_COMMAND_UNRESOLVED: no test command can be started, so no task could end green.
+      Install what is missing, or give another with --test.
 
   - id: spec
     description: "Define: the spec"

@@ -41,7 +41,8 @@ steps:
             <<: *coder
             session: "code-{{ task.number }}"
             repo: "{{ task.repo }}"
-            write: "{{ task.write }}"
+            # Escaped, so that `app/[id]/page.tsx` is that one file and no glob.
+            write: "{{ task.write | map('replace', '[', '[[]') | map('replace', '{', '[{]') | map('replace', '}', '[}]') | list }}"
             agent: ./task.md
           - id: tests
             if: edit.diff or previous.tests.ok
@@ -80,7 +81,7 @@ steps:
             <<: *coder
             session: "code-{{ item.task.number }}"
             repo: "{{ item.task.repo }}"
-            write: "{{ item.task.write }}"
+            write: "{{ item.task.write | map('replace', '[', '[[]') | map('replace', '{', '[{]') | map('replace', '}', '[}]') | list }}"
             agent: ./rework.md
           - id: handback # the audit and QA that follow say whether it worked
             call: deliver.handback
@@ -88,6 +89,9 @@ steps:
       - id: whole
         call: deliver.changes
         with: { except: ["{{ inputs.work.spec }}", "{{ inputs.work.plan }}"] }
+      - id: nothing
+        if: not whole.value
+        stop: The tasks have undone each other, so nothing but the documents has changed.
       - id: altered
         call: tests.altered
         with: { patch: "{{ whole.value }}" }

@@ -10,7 +10,8 @@ const NO_NETWORK: &[&str] = &[
     "resolve host",
     "name resolution",
     "network is unreachable",
-    "enotfound",
+    // Without the space it would match Python's `ModuleNotFoundError`.
+    " enotfound",
     "eai_again",
     "dns error",
     "dial tcp",
