@@ -22,7 +22,7 @@ export function deliveriesView(signal) {
   /** @param {Delivery} delivery */
   function row({ id, service, ticket, title, received, stage, run, error, not_before }) {
     const retry = () => post(`deliveries/${id}/retry`).then(hurry);
-    const next = stage === "queued" ? ` Next try: ${moment(not_before)}.` : "";
+    const next = stage === "queued" ? ` · next try ${moment(not_before)}` : "";
     return h(
       "div",
       { class: "row delivery" },

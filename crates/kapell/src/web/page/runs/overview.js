@@ -43,7 +43,7 @@ export function overview(onChosen) {
         );
         return {
           status: step.status,
-          path: `M${from * WIDTH} ${lane + 0.12}h${width}v.76h${-width}Z`,
+          path: `M${Math.min(from * WIDTH, WIDTH - width)} ${lane + 0.12}h${width}v.76h${-width}Z`,
         };
       });
       const groups = [...Map.groupBy(bars, ({ status }) => status)].sort(

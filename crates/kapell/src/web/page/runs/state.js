@@ -58,7 +58,8 @@ export class Run {
     const now = Date.now();
     for (const step of [...this.steps.values()].reverse()) {
       step.from = step.started ? Date.parse(step.started) : Infinity;
-      const end = step.status === "running" ? now : step.from + (step.seconds ?? 0) * 1000;
+      const end =
+        step.status === "running" ? now : step.from + Math.floor((step.seconds ?? 0) * 1000);
       step.to = step.started ? end : 0;
       for (const child of step.children) {
         [step.from, step.to] = [Math.min(step.from, child.from), Math.max(step.to, child.to)];

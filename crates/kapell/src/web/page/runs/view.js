@@ -107,6 +107,7 @@ export function runView(id, signal) {
 
   /** @param {unknown} error */
   function fail(error) {
+    if (!run && element.querySelector("[role=alert]")) return;
     const advice = empty(
       "runs",
       "This run cannot be shown",
