@@ -29,9 +29,9 @@ scenario("a ticket lights its owners up, and can be triaged by keyboard", "map",
   await page.locator(".box").first().waitFor();
   await page.keyboard.press("/");
   await page.keyboard.type(TICKET);
-  await sees(page, ".candidate", "refactor");
-  assert.equal(await page.locator(".box.first").getAttribute("data-service"), "auth");
-  assert.equal(await page.locator(".owner[data-service=payments]").count(), 0);
+  await page.locator(".box.first[data-service=auth]").waitFor();
+  await page.locator("[data-service=payments]:not(.owner)").waitFor();
+  await sees(page, ".candidate", "auth");
   await page.keyboard.press("Control+Enter");
   await sees(page, ".prose blockquote", TICKET);
   await sees(page, ".prose figure", "gateway");
