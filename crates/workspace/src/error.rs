@@ -35,7 +35,7 @@ impl Error {
     pub fn hint(&self) -> String {
         match self {
             Self::NoRepository { .. } => {
-                "run kapell in a repository, a monorepo or a folder of repositories, or name one with -C"
+                "run kapell in a repository, a monorepo or a folder of repositories, name one with -C, or list them in .repo-orchestrator/config.json"
                     .into()
             }
             Self::UnknownRepo { known, .. } => format!("the repositories are {}", known.join(", ")),

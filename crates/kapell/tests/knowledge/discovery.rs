@@ -140,3 +140,47 @@ fn an_address_is_cloned_only_after_a_yes() {
     assert!(!scratch.dir.join("hub/copy").exists());
     scratch.kapell(&["-C", "hub", "init", "--yes", "--clone"]).exits(0).prints("copy: registered");
 }
+
+#[test]
+fn clones_in_grouping_folders() {
+    let scratch = scratch();
+    for clone in ["backend/auth", "backend/pay", "mobile/ios"] {
+        scratch.repo(clone, &[("main.py", "")]);
+    }
+    assert_eq!(repos(&scratch, "."), ["auth", "ios", "pay"]);
+    assert_eq!(repos(&scratch, "backend/auth"), ["auth"]);
+    scratch.kapell(&["init", "--yes"]).exits(0);
+    assert_eq!(repos(&scratch, "backend/auth"), ["auth", "ios", "pay"]);
+
+    let scratch = shop();
+    scratch.repo("backend/auth", &[("main.py", "")]);
+    scratch.repo("archive/old", &[("main.py", "")]);
+    assert_eq!(repos(&scratch, "."), ["auth", "billing", "orders"]);
+}
+
+#[test]
+fn services_in_grouping_folders_of_a_monorepo() {
+    let scratch = scratch();
+    let files = [
+        ("src/web/package.json", "{}"),
+        ("src/cart/src/cart.csproj", ""),
+        ("src/cart/src/Cart.cs", ""),
+        ("src/people/login/Dockerfile", ""),
+        ("src/people/login/app.py", ""),
+        ("src/people/database/Dockerfile", ""),
+        ("backend/mail/go.mod", "module mail\n"),
+        ("backend/mail/main.go", ""),
+    ];
+    scratch.repo("shop", &files);
+    assert_eq!(repos(&scratch, "shop"), ["cart", "login", "mail", "web"]);
+
+    let files = [
+        ("package.json", "{}"),
+        ("src/plugins/a/package.json", "{}"),
+        ("src/plugins/a/index.js", ""),
+        ("src/plugins/b/package.json", "{}"),
+        ("src/plugins/b/index.js", ""),
+    ];
+    scratch.repo("editor", &files);
+    assert_eq!(repos(&scratch, "editor"), ["editor"]);
+}

@@ -18,6 +18,10 @@ pub(super) enum Evidence {
 const SERVICE_GROUPS: &[&str] = &["services", "apps", "microservices", "applications"];
 /// Folders whose children are members if they have a manifest.
 const PROJECT_GROUPS: &[&str] = &["packages", "libs", "components", "modules", "projects"];
+/// Folders whose clones are members even where other clones lie directly under the root.
+const CLONE_GROUPS: &[&str] = &["backend", "backends", "frontend", "frontends"];
+/// As deep as `src/Services/Catalog/Catalog.Api` lies under `src/Services`.
+const GROUP_DEPTH: usize = 2;
 /// Folders that hold manifests and are not services.
 const SIDE_FOLDERS: &str = "bench benches benchmarks bin build buildSrc ci config coverage demo \
     demos deploy deployment dist doc docker docs e2e example examples fixtures fuzz gen hack infra \
@@ -43,14 +47,34 @@ pub(super) fn of(root: &Path, evidence: Evidence) -> Vec<PathBuf> {
     let mut clones = Vec::new();
     if evidence == Evidence::Layout || !members.is_empty() {
         let groups = PROJECT_GROUPS.iter().chain(&["src"]).map(|group| root.join(group));
-        members.extend(groups.flat_map(|group| subfolders(&group)).filter(|dir| is_project(dir)));
+        let (projects, rest): (Vec<_>, Vec<_>) =
+            groups.flat_map(|group| subfolders(&group)).partition(|dir| is_project(dir));
+        members.extend(projects);
         let children =
             subfolders(root).into_iter().filter(|dir| !is_side_folder(dir) || is_git(dir));
         let (git, plain): (Vec<_>, Vec<_>) = children.partition(|dir| is_git(dir));
         if git.is_empty() || is_git(root) {
-            members.extend(plain.into_iter().filter(|dir| has_manifest(dir)));
+            members.extend(plain.iter().filter(|dir| has_manifest(dir)).cloned());
+        }
+        // Deep inside a single application, a manifest is a plugin's or a fixture's.
+        if !is_built_whole || members.len() > 1 {
+            let services = SERVICE_GROUPS.iter().flat_map(|group| subfolders(&root.join(group)));
+            let nested = rest.into_iter().chain(services).filter(|dir| !is_project(dir));
+            members.extend(nested.flat_map(|dir| projects_in(&dir, GROUP_DEPTH)));
         }
         clones = git;
+        if !is_built_whole && is_git(root) {
+            let groups = plain.iter().filter(|dir| !is_project(dir));
+            members.extend(groups.flat_map(|dir| projects_in(dir, 1)));
+        } else if !is_built_whole {
+            // Beside clones, another folder of them may be an archive or somebody's downloads.
+            let is_alone = clones.is_empty();
+            let groups = subfolders(root).into_iter().filter(|dir| {
+                !is_project(dir)
+                    && (is_alone || CLONE_GROUPS.iter().any(|name| dir.ends_with(name)))
+            });
+            clones.extend(groups.flat_map(|dir| subfolders(&dir)).filter(|dir| is_git(dir)));
+        }
     }
     // What lies in a clone belongs to it, whatever the clone is called.
     members.retain(|member| {
@@ -71,6 +95,19 @@ pub(super) fn of(root: &Path, evidence: Evidence) -> Vec<PathBuf> {
     members.extend(clones);
     members.sort();
     members
+}
+
+/// The projects in a folder that only groups them, or the folder itself if its `src` is one.
+fn projects_in(dir: &Path, depth: usize) -> Vec<PathBuf> {
+    if is_side_folder(dir) || dir.ends_with("main") {
+        Vec::new()
+    } else if is_project(dir) || has_manifest(&dir.join("src")) {
+        has_code(dir, CODE_DEPTH).then(|| dir.to_owned()).into_iter().collect()
+    } else if depth == 0 || has_entry(dir, is_code) {
+        Vec::new()
+    } else {
+        subfolders(dir).iter().flat_map(|dir| projects_in(dir, depth - 1)).collect()
+    }
 }
 
 pub(super) fn is_git(dir: &Path) -> bool {
