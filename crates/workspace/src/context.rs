@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
+use kapell_index::contracts::plain_yaml;
 use serde_json::Value;
 
 use crate::profile::unknown_field;
@@ -23,19 +24,25 @@ impl Context {
             broken(1, "the file must begin with its fields between two `---` lines".into())
         })?;
         let lines_above = text[..yaml.start].lines().count() as u64;
-        let profile = serde_saphyr::from_str::<Option<Profile>>(&text[yaml]).map_err(|error| {
-            let error = error.without_snippet();
-            let line = lines_above + error.location().map_or(1, |location| location.line());
-            let message = error.to_string();
-            let problem = message.split(" at line ").next().unwrap_or_default();
-            broken(line, format!("{problem} (put quotes round an item that has {{, [, # or `: `)"))
-        })?;
+        let profile = serde_saphyr::from_str::<Option<Profile>>(&plain_yaml(&text[yaml])).map_err(
+            |error| {
+                let error = error.without_snippet();
+                let line = lines_above + error.location().map_or(1, |location| location.line());
+                let message = error.to_string();
+                let problem = message.split(" at line ").next().unwrap_or_default();
+                broken(
+                    line,
+                    format!("{problem} (put quotes round an item that has {{, [, # or `: `)"),
+                )
+            },
+        )?;
         Ok(Self { profile: profile.unwrap_or_default(), prose: tidy(prose), text: text.into() })
     }
 
     /// A field that means nothing to kapell, and so is probably misspelt.
     pub fn unknown_field(&self) -> Option<String> {
-        let mut given: Value = serde_saphyr::from_str(&self.text[split(&self.text)?.0]).ok()?;
+        let yaml = plain_yaml(&self.text[split(&self.text)?.0]);
+        let mut given: Value = serde_saphyr::from_str(&yaml).ok()?;
         let elsewhere = ["name", "path", "fingerprint", "lastIndexed", "userEdited"];
         given.as_object_mut()?.retain(|key, _| !elsewhere.contains(&key.as_str()));
         unknown_field(&given, &Value::Object(self.profile.fields()))

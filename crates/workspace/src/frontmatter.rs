@@ -44,8 +44,9 @@ fn set(lines: &mut Vec<String>, key: &str, value: &Value) {
         line.strip_prefix(key).is_some_and(|rest| rest.trim_start().starts_with(':'))
     };
     let start = lines.iter().position(is_key).unwrap_or(lines.len());
-    let is_inside =
-        |line: &&String| line.is_empty() || line.starts_with([' ', '\t', '-', ']', '}', '#']);
+    let is_inside = |line: &&String| {
+        line.is_empty() || line.starts_with([' ', '\u{a0}', '\t', '-', ']', '}', '#'])
+    };
     let below: Vec<_> = lines.iter().skip(start + 1).take_while(is_inside).collect();
     // Comments after the last value belong to the next field.
     let length = below.iter().rposition(|line| !split_comment(line).0.trim().is_empty());

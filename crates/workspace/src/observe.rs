@@ -107,6 +107,7 @@ fn endpoint(contract: &Contract) -> Option<String> {
     match contract.kind {
         Kind::Http => Some(contract.name.clone()),
         Kind::Grpc => Some(format!("RPC {}", contract.name)),
+        Kind::Request => Some(format!("REQUEST {}", contract.name)),
         Kind::Graphql => {
             let (operation, field) = contract.name.split_once(' ')?;
             Some(format!("{} {field}", operation.to_uppercase()))

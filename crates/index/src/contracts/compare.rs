@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::{Proto, ProtoField, RepoFacts, Rpc};
 use super::link::link_remembering;
-use super::map::{Contract, Evidence, Kind, Map, Side, Unparsed};
+use super::map::{Contract, Edge, Evidence, Kind, Map, Side, Unparsed};
 use super::route::Route;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,6 +52,7 @@ pub fn compare(
     let mut changes: Breaks =
         only_in(&old, &new, "removed").map(|change| (change, BTreeSet::new())).collect();
     lost_links(&old, &new, &mut changes);
+    lost_forwards(&old, &new, &mut changes);
     lost_handlers(&old, &new, &mut changes);
     lost_shared(&new, &mut changes);
     changed_protos(before, after, &new, &mentions, &mut changes);
@@ -150,6 +151,26 @@ fn lost_links(old: &Map, new: &Map, changes: &mut Breaks) {
                     consumers.insert(at);
                 }
             }
+        }
+    }
+}
+
+/// Calls that went through a gateway's route which has gone, and now reach nothing.
+fn lost_forwards(old: &Map, new: &Map, changes: &mut Breaks) {
+    let exact = |edge: &&Edge| edge.kind == Kind::Http && edge.contract != "*";
+    let reached: HashSet<&Evidence> =
+        new.edges.iter().filter(exact).flat_map(|edge| &edge.evidence).collect();
+    for (change, consumers) in changes.iter_mut().filter(|(change, _)| change.kind == Kind::Http) {
+        let gateway = Evidence { side: Side::Config, ..change.at.clone() };
+        let route = Route::named(&change.contract);
+        let edges = old.edges.iter().filter(exact).filter(|edge| edge.evidence.contains(&gateway));
+        let callers: BTreeSet<&str> = edges.map(|edge| edge.from.as_str()).collect();
+        for repo in callers.into_iter().filter_map(|name| new.repo(name)) {
+            let calls = repo.uses.iter().filter(|used| {
+                used.kind == Kind::Http && route.fit(&Route::named(&used.name)).is_some()
+            });
+            let places = calls.map(|used| evidence(Side::Consumer, &repo.name, used));
+            consumers.extend(places.filter(|at| !reached.contains(at)));
         }
     }
 }

@@ -103,6 +103,9 @@ pub enum Role {
     /// Sends a message that is lost unless someone handles it.
     Enqueue,
     Handle,
+    /// Sends a message and waits for the answer.
+    Ask,
+    Answer,
     RpcServer,
     RpcClient,
     RpcCall,

@@ -20,6 +20,8 @@ pub enum Kind {
     Graphql,
     /// A topic, queue, task or message type. The side that receives it is the consumer.
     Event,
+    /// A message that waits for an answer. The side that answers is the provider.
+    Request,
     /// A named WebSocket message. The server is the provider, whichever way it travels.
     Websocket,
     /// A library that one repository publishes and another depends on.
@@ -39,6 +41,7 @@ impl Kind {
             Self::Grpc => "grpc",
             Self::Graphql => "graphql",
             Self::Event => "event",
+            Self::Request => "request",
             Self::Websocket => "websocket",
             Self::Package => "package",
             Self::Claim => "claim",
@@ -70,6 +73,16 @@ pub struct Map {
     pub shared: Vec<Shared>,
     /// Files that may hold contracts and could not be read in full.
     pub unparsed: Vec<Unparsed>,
+    /// The paths that gateways hand on.
+    pub forwards: Vec<Forward>,
+}
+
+/// Requests under `prefix` reach the repository `to`, with `rewrite` in the prefix's place.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Forward {
+    pub prefix: String,
+    pub to: String,
+    pub rewrite: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -33,8 +33,11 @@ pub use compare::{Break, Change, Comparison, compare};
 pub use extract::extract;
 pub(crate) use extract::unread;
 pub use facts::{Facts, RepoFacts};
+pub use files::plain_yaml;
 pub use link::link;
-pub use map::{Contract, Edge, Evidence, Kind, Map, Repo, Shared, Side, Unmatched, Unparsed};
+pub use map::{
+    Contract, Edge, Evidence, Forward, Kind, Map, Repo, Shared, Side, Unmatched, Unparsed,
+};
 pub use mentions::mention;
 pub use query::Usage;
 pub use revision::{facts_at, resolve};

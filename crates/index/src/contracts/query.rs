@@ -56,7 +56,48 @@ impl Map {
         let query = Query::parse(text);
         let usages = self.usages();
         let best = usages.iter().filter_map(|usage| query.fit(usage)).max();
-        usages.into_iter().filter(|usage| best.is_some() && query.fit(usage) == best).collect()
+        let behind = query.route.as_ref().map(|route| self.behind(route)).unwrap_or_default();
+        let is_behind = |usage: &Usage| {
+            behind.iter().any(|(repo, contract)| {
+                usage.contract == contract.name && usage.providers.iter().any(|at| at.repo == *repo)
+            })
+        };
+        // The service's route says more than the gateway's, which is all that the path fits.
+        let is_hidden = |usage: &Usage| !behind.is_empty() && usage.contract.ends_with("**");
+        let is_best = |usage: &Usage| best.is_some() && query.fit(usage) == best;
+        usages
+            .into_iter()
+            .filter(|usage| is_behind(usage) || is_best(usage) && !is_hidden(usage))
+            .collect()
+    }
+
+    /// The routes that a request reaches through a gateway, with their repositories.
+    pub(crate) fn behind(&self, call: &Route) -> Vec<(&str, &Contract)> {
+        let mut fits = Vec::new();
+        for forward in &self.forwards {
+            let [prefix, rewrite] =
+                [&forward.prefix, &forward.rewrite].map(|path| Route::new("", path).segments);
+            let Some(rest) = call.segments.strip_prefix(&prefix[..]) else { continue };
+            let call = Route { method: call.method, segments: [&rewrite, rest].concat() };
+            let served = self.repo(&forward.to).into_iter().flat_map(|repo| &repo.provides);
+            for contract in served.filter(|contract| contract.kind == Kind::Http) {
+                let route = Route::named(&contract.name);
+                let fit = route.fit(&call).filter(|_| route.literals().next().is_some());
+                fits.extend(fit.map(|fit| ((prefix.len(), fit), (&*forward.to, contract))));
+            }
+        }
+        let best = fits.iter().map(|(fit, _)| *fit).max();
+        fits.into_iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, found)| found).collect()
+    }
+
+    /// The contracts of a repository that others use.
+    pub fn provided_by(&self, repo: &str) -> Vec<Usage> {
+        let mut usages = self.usages();
+        usages.retain(|usage| {
+            usage.providers.iter().any(|at| at.repo == repo)
+                && usage.consumers.iter().any(|at| at.repo != repo)
+        });
+        usages
     }
 
     /// The contracts that a file provides, with their consumers.

@@ -29,7 +29,20 @@ pub(super) fn clues(index: &Index, ticket: &Ticket) -> Vec<Clue> {
     if !ticket.urls.is_empty() {
         let routes = routes(map);
         for url in &ticket.urls {
-            for (strength, found) in serving(&routes, url) {
+            let mut levels = serving(&routes, url);
+            // A gateway only hands the request on: the service behind it does the work.
+            let behind: Found = map
+                .behind(&url.route)
+                .into_iter()
+                .map(|(repo, contract)| (repo, "serves", contract))
+                .collect();
+            if !behind.is_empty() {
+                for (_, found) in &mut levels {
+                    found.retain(|own| !own.2.name.ends_with("**") && !behind.contains(own));
+                }
+                levels.push((SERVES_URL, behind));
+            }
+            for (strength, found) in levels {
                 clues.extend(share(index, strength, found));
             }
         }
@@ -41,7 +54,7 @@ pub(super) fn clues(index: &Index, ticket: &Ticket) -> Vec<Clue> {
             provided.chain(repo.uses.iter().map(|contract| (false, contract)))
         {
             let verb = match (contract.kind, provides) {
-                (Kind::Grpc | Kind::Graphql | Kind::Websocket, true) => "serves",
+                (Kind::Grpc | Kind::Graphql | Kind::Request | Kind::Websocket, true) => "serves",
                 (Kind::Event, true) => "sends",
                 (Kind::Event, false) => "receives",
                 (Kind::Table, true) => "defines the table",

@@ -10,7 +10,7 @@ use crate::Index;
 use crate::files::{self, Role};
 use crate::terms::{self, Term};
 
-const MAX_FRAMES: usize = 100;
+const MAX_FRAMES: usize = 300;
 const MAX_LINE_BYTES: usize = 2000;
 /// Where one frame fits more files than this, it points at none.
 const MAX_TIES: usize = 8;
@@ -65,7 +65,15 @@ fn frames(text: &str) -> Vec<Frame> {
         lines.rotate_left(cause);
     }
     let mut frames: Vec<Frame> = Vec::new();
-    for line in lines.into_iter().filter(|line| !is_library_frame(line)) {
+    for line in lines {
+        let is_library = is_library_frame(line);
+        // A team's own packages may start as a framework's do. A Java file must fit the whole
+        // package, so such a frame finds only their code.
+        let may_be_own = ["at org.", "at io."].iter().any(|start| line.starts_with(start))
+            && line.contains(".java:");
+        if is_library && !may_be_own {
+            continue;
+        }
         for frame in frames_in(&line[..line.floor_char_boundary(MAX_LINE_BYTES)]) {
             if !frames.iter().any(|known| (&known.path, known.line) == (&frame.path, frame.line)) {
                 frames.push(frame);

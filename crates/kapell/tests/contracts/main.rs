@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod diff;
+mod gateways;
 mod impact;
 mod map;
 mod rules;

@@ -47,5 +47,6 @@ systems!(
     ruby_and_php,
     graphql_sockets_and_gateways,
     script_wrappers,
-    typed_wrappers
+    typed_wrappers,
+    settings_and_requests
 );

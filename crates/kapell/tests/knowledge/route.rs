@@ -180,3 +180,22 @@ fn the_example_shop_gives_source_to_open_and_no_filler_as_a_reason() {
         assert!(words.contains(&"users") && !words.contains(&"get"), "{words:?}");
     }
 }
+
+#[test]
+fn a_teams_own_package_may_start_as_a_frameworks_does() {
+    let scratch = shop();
+    let path = "src/org/apache/depot/Bin.java";
+    scratch.repo("depot", &[(path, "class Bin {\n  void fill() {}\n}\n")]);
+    let trace = "java.lang.NullPointerException\n\tat org.apache.other.Bin.open(Bin.java:1)\n\
+        \tat org.apache.depot.Bin.fill(Bin.java:2)";
+    assert_eq!(lead(&scratch, trace), format!("depot/{path}:2"));
+}
+
+#[test]
+fn no_break_spaces_in_a_context_file_are_spaces() {
+    let scratch = crate::initialised();
+    let context = "---\nowns:\n\u{a0}\u{a0}-\u{a0}dunning\n---\n";
+    scratch.write(".repo-orchestrator/context/billing.md", context);
+    assert_eq!(route(&scratch, "dunning")["candidates"][0]["repo"], "billing");
+    scratch.kapell(&["edit", "billing", "--add", "owns=refunds"]).exits(0);
+}

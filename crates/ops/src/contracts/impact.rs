@@ -16,7 +16,7 @@ pub struct Impact {
     pub possible: Vec<Evidence>,
 }
 
-/// Who uses a contract, or the contracts that a file provides.
+/// Who uses a contract, or the contracts that a file or a repository provides.
 pub fn impact(env: &Env, subject: &str) -> Result<Impact, Error> {
     let subject = subject.trim();
     if subject.is_empty() {
@@ -26,17 +26,25 @@ pub fn impact(env: &Env, subject: &str) -> Result<Impact, Error> {
     let Opened { workspace, index } = open(env)?;
     let map = index.map();
     let file = file_named(env, &workspace, subject);
-    let contracts = match &file {
-        Some((repo, path)) => map.provided_by_file(repo, path),
-        None => map.lookup(subject),
+    let repo = workspace.repo(subject).ok();
+    let contracts = match (&file, repo) {
+        (Some((repo, path)), _) => map.provided_by_file(repo, path),
+        (None, Some(repo)) => {
+            // A table or a topic may be called what its repository is.
+            let mut named = map.lookup(subject);
+            let used = map.provided_by(&repo.name);
+            named.retain(|usage| !used.contains(usage) && !usage.consumers.is_empty());
+            [used, named].concat()
+        }
+        (None, None) => map.lookup(subject),
     };
-    if contracts.is_empty() && file.is_none() {
+    if contracts.is_empty() && file.is_none() && repo.is_none() {
         return Err(Error::usage(format!("no contract or file is called {subject}"))
             .hint(suggestion(map, subject)));
     }
     let called = contracts.iter().filter(|usage| usage.kind == Kind::Http);
-    let providers: BTreeSet<&str> =
-        called.flat_map(|usage| &usage.providers).map(|at| at.repo.as_str()).collect();
+    let providers = called.flat_map(|usage| &usage.providers).map(|at| at.repo.as_str());
+    let providers: BTreeSet<&str> = providers.chain(repo.map(|repo| &*repo.name)).collect();
     let known: BTreeSet<&Evidence> = map
         .edges
         .iter()

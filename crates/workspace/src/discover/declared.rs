@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use globset::Glob;
+use kapell_index::contracts::plain_yaml;
 use serde_json::Value;
 
 use super::members::{has_manifest, subfolders};
@@ -19,7 +20,7 @@ const READERS: &[(&str, Reader)] = &[
     ("lerna.json", |text| strings(json(text)?.get("packages")?)),
     ("deno.json", |text| strings(json(text)?.get("workspace")?)),
     ("pnpm-workspace.yaml", |text| {
-        strings(serde_saphyr::from_str::<Value>(text).ok()?.get("packages")?)
+        strings(serde_saphyr::from_str::<Value>(&plain_yaml(text)).ok()?.get("packages")?)
     }),
     ("Cargo.toml", |text| toml_members(text, "/workspace")),
     ("pyproject.toml", |text| toml_members(text, "/tool/uv/workspace")),

@@ -242,7 +242,13 @@ impl Walker<'_> {
             Value::Router(..) => true,
             Value::Join(parts) | Value::Any(parts) => parts.iter().take(16).any(within),
             Value::Record(fields) => fields.iter().take(16).any(|field| is_address(&field.key)),
-            Value::Call(call) => name(call.name()),
+            Value::Call(call) => {
+                let settings = pattern!(r"(?i)(endpoints|urls|hosts|properties|props)$");
+                let is_getter = |of: &Value| {
+                    call.args.is_empty() && settings.is_match(of.last_name().as_bytes())
+                };
+                name(call.name()) || call.receiver().is_some_and(is_getter)
+            }
             _ => match self.binding_of(value) {
                 Some(binding) => name(&binding.name) || within(&binding.value),
                 None => {

@@ -56,7 +56,12 @@ pub fn useful(mut settings: Vec<Setting>) -> Vec<Setting> {
     let telling = pattern!(
         r"(?i)(port|path|prefix|topics?|queues?|exchange|subject|channel|routing.?key|destination|service|servers?|application.name)(.?name)?$|(topics?|queues?)[._]"
     );
-    let secret = pattern!(r"(?i)secret|passw|token|credential|webhook");
+    let secret = pattern!(r"(?i)secret|passw|credential|webhook");
+    // Where tokens come from is no secret.
+    let is_token = |key: &str| {
+        let is_place = pattern!(r"(?i)(ur[il]|host|addr(ess)?)$").is_match(key.as_bytes());
+        fold(key).contains("token") && !is_place
+    };
     settings.retain_mut(|Setting { key, value, .. }| {
         let credentials = pattern!(r"[^/@]*@|\?.*");
         *value =
@@ -67,6 +72,7 @@ pub fn useful(mut settings: Vec<Setting>) -> Vec<Setting> {
             || value.starts_with("${");
         is_wanted
             && !secret.is_match(key.as_bytes())
+            && !is_token(key)
             && (1..300).contains(&value.len())
             && !value.contains(char::is_whitespace)
     });
@@ -80,6 +86,9 @@ fn meaning(setting: &Setting) -> Option<Site> {
         key.starts_with("springcloudstreambindings") && ends.iter().any(|end| key.ends_with(end))
     };
     let messaging = |side: &str| key.starts_with(side) && key.ends_with("topic");
+    let authority = pattern!(
+        r"^((spring)?securityoauth2\w*(token|userinfo|tokeninfo|jwkset|issuer|introspection)uri|quarkusoidcauthserverurl)$"
+    );
     let mut value = setting.value.as_str();
     let role = match key.as_str() {
         "port" | "serverport" | "httpport" | "appport" | "quarkushttpport" => Role::Port,
@@ -88,6 +97,7 @@ fn meaning(setting: &Setting) -> Option<Site> {
         | "servercontextpath"
         | "springwebfluxbasepath"
         | "quarkushttprootpath" => Role::Prefix,
+        _ if authority.is_match(key.as_bytes()) => Role::Address,
         _ if key.ends_with("applicationurl") => {
             value = value.rsplit(':').next()?.trim_end_matches('/');
             Role::Port

@@ -65,7 +65,8 @@ fn spring(document: &Node) -> Vec<Site> {
     for (_, route) in lists.into_iter().flatten().flat_map(Node::entries) {
         let Some(uri) = route.get("uri") else { continue };
         let options = route.items_at("predicates").chain(route.items_at("filters"));
-        let options: Vec<&str> = options.map(|item| item.text.as_str()).collect();
+        let options: Vec<String> = options.map(short_form).collect();
+        let options: Vec<&str> = options.iter().map(String::as_str).collect();
         sites.extend(spring_route(&uri.text, uri.line, &options));
     }
     for (name, route) in document.entries_at("zuul.routes") {
@@ -76,6 +77,15 @@ fn spring(document: &Node) -> Vec<Site> {
         sites.push(proxy(prefix, target, strips.then_some("/"), name.line));
     }
     sites
+}
+
+/// `Path=/a/**` of a predicate or filter that is written with `name` and `args`.
+fn short_form(option: &Node) -> String {
+    let Some(name) = option.text_at("name") else { return option.text.clone() };
+    let args =
+        option.items_at("args").flat_map(|arg| arg.entries().map(|(_, item)| item).chain([arg]));
+    let args: Vec<&str> = args.map(|arg| &*arg.text).filter(|text| !text.is_empty()).collect();
+    format!("{name}={}", args.join(","))
 }
 
 /// The same routes in a `.properties` file.

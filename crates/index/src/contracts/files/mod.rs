@@ -15,6 +15,7 @@ use std::cell::OnceCell;
 use super::facts::{Facts, Role, Site};
 use super::names::file_name;
 use super::rules::Rules;
+pub use tree::plain_yaml;
 
 pub fn read(rules: &Rules, path: &str, text: &str) -> Facts {
     let name = file_name(path);
@@ -32,7 +33,8 @@ pub fn read(rules: &Rules, path: &str, text: &str) -> Facts {
             facts.sites = graphql::read(text, 1);
             Ok(())
         }
-        "yml" | "yaml" | "json" => structured(path, text, ending == "json", &mut facts),
+        "yml" | "yaml" => structured(path, &plain_yaml(text), false, &mut facts),
+        "json" => structured(path, text, true, &mut facts),
         _ => {
             line_based(plain, ending, text, &mut facts);
             Ok(())
@@ -71,7 +73,9 @@ fn structured(path: &str, text: &str, is_json: bool, facts: &mut Facts) -> Resul
         pattern!(r#"(?m)^[\s{]*"?(openapi|swagger)"?\s*:\s*["']?\d"#).is_match(text.as_bytes());
     let is_config =
         pattern!(r"(?i)config|settings|application|bootstrap|ocelot|env|values|gateway|kong");
-    let is_deployment = pattern!(r"(?m)^(services|kind|static_resources):");
+    let is_deployment = pattern!(
+        r#"(?m)^["']?(services|kind|static_resources|(spring|server|zuul|security|quarkus|micronaut)(\.[\w.-]+)?)["']? *:"#
+    );
     let is_tooling =
         pattern!(r"(^|/)(\.github|\.circleci|\.vscode|locales?|i18n)/|[jt]sconfig|lock\b");
     let is_wanted =
@@ -81,7 +85,7 @@ fn structured(path: &str, text: &str, is_json: bool, facts: &mut Facts) -> Resul
     }
     let documents = match tree::parse(text, is_json) {
         // A Helm template is YAML only once it is filled in.
-        Err(_) if text.contains("{{") => return Ok(()),
+        Err(_) if path.contains("templates/") && text.contains("{{") && !is_api => return Ok(()),
         parsed => parsed?,
     };
     for document in &documents {

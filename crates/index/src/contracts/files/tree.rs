@@ -1,6 +1,6 @@
 //! YAML and JSON, with the line of every value.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use granit_parser::{Event, Parser};
@@ -26,9 +26,16 @@ impl Node {
         self.entries().find(|(own, _)| own.text.eq_ignore_ascii_case(key)).map(|(_, value)| value)
     }
 
-    /// Follows a path such as `spec.template.spec`.
+    /// Follows a path such as `spec.template.spec`. One key may spell several steps of it.
     pub fn at(&self, path: &str) -> Option<&Self> {
-        path.split('.').try_fold(self, Self::get)
+        self.entries().find_map(|(key, value)| {
+            let (start, rest) = path.split_at_checked(key.text.len())?;
+            match (start.eq_ignore_ascii_case(&key.text), rest) {
+                (false, _) => None,
+                (true, "") => Some(value),
+                (true, rest) => value.at(rest.strip_prefix('.')?),
+            }
+        })
     }
 
     pub fn text_at(&self, path: &str) -> Option<&str> {
@@ -61,6 +68,8 @@ struct Open {
     anchor: usize,
     is_mapping: bool,
     key: Option<Rc<Node>>,
+    /// The values of its `<<` keys.
+    merged: Vec<Rc<Node>>,
 }
 
 pub fn parse(text: &str, is_json: bool) -> Result<Vec<Rc<Node>>, String> {
@@ -79,11 +88,12 @@ pub fn parse(text: &str, is_json: bool) -> Result<Vec<Rc<Node>>, String> {
             }
             Event::MappingStart { anchor_id, .. } | Event::SequenceStart { anchor_id, .. } => {
                 let is_mapping = matches!(event, Event::MappingStart { .. });
-                open.push(Open { node: leaf, anchor: anchor_id, is_mapping, key: None });
+                let (anchor, merged) = (anchor_id, Vec::new());
+                open.push(Open { node: leaf, anchor, is_mapping, key: None, merged });
                 continue;
             }
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => match open.pop() {
-                Some(closed) => (Rc::new(closed.node), closed.anchor),
+                Some(closed) => closed.close(),
                 None => continue,
             },
             _ => continue,
@@ -106,9 +116,25 @@ impl Open {
         self.node.depth = self.node.depth.max(node.depth + 1);
         match self.key.take() {
             None if self.is_mapping => self.key = Some(node),
-            Some(key) if key.text == "<<" => self.node.entries.extend(node.entries.iter().cloned()),
+            Some(key) if key.text == "<<" => self.merged.push(node),
             key => self.node.entries.push((key.unwrap_or_default(), node)),
         }
+    }
+
+    /// A mapping's own keys win over merged ones, and so do those that were merged first.
+    fn close(mut self) -> (Rc<Node>, usize) {
+        if !self.merged.is_empty() && self.node.size <= MAX_NODES {
+            let mut known: HashSet<String> =
+                self.node.entries().map(|(key, _)| key.text.clone()).collect();
+            let entries = self.merged.iter().flat_map(|node| &node.entries).flat_map(|entry| {
+                let is_listed = entry.0.text.is_empty();
+                if is_listed { &entry.1.entries[..] } else { std::slice::from_ref(entry) }
+            });
+            self.node
+                .entries
+                .extend(entries.filter(|(key, _)| known.insert(key.text.clone())).cloned());
+        }
+        (Rc::new(self.node), self.anchor)
     }
 }
 
@@ -123,9 +149,28 @@ fn plain_json(text: &str) -> String {
     String::from_utf8_lossy(&plain).into_owned()
 }
 
-/// Leaves what a Helm template says for certain.
+/// YAML as it was meant, when it was pasted from a page with its fence or with no-break spaces.
+/// Lines keep their numbers.
+pub fn plain_yaml(text: &str) -> String {
+    let mut text = text.to_owned();
+    if text.trim_start().starts_with("```") {
+        let bare = pattern!(r"(?m)^```\w*").replace_all(text.as_bytes(), b"");
+        text = String::from_utf8_lossy(&bare).into_owned();
+    }
+    if !text.contains('\u{a0}') {
+        return text;
+    }
+    let layout = pattern!(r"(?m)^(?:[ -]|\xC2\xA0)*(?:[\w./{}-]+:(?: |\xC2\xA0)*)?");
+    let plain = layout.replace_all(text.as_bytes(), |found: &regex::bytes::Captures| {
+        String::from_utf8_lossy(&found[0]).replace('\u{a0}', " ")
+    });
+    String::from_utf8_lossy(&plain).into_owned()
+}
+
+/// Leaves what a Helm, Jinja or Terraform template says for certain.
 fn without_templates(text: &str) -> String {
-    let text = pattern!(r"(?m)^[ \t]*\{\{[^\n]*\}\}[ \t\r]*$").replace_all(text.as_bytes(), b"");
+    let directive = pattern!(r"(?m)^[ \t]*(\{\{[^\n]*\}\}|\{%[^\n]*%\}|%\{[^\n]*\})[ \t\r]*$");
+    let text = directive.replace_all(text.as_bytes(), b"");
     let text = pattern!(r"\{\{[^\n]*?\}\}").replace_all(&text, b"_");
     String::from_utf8_lossy(&text).into_owned()
 }

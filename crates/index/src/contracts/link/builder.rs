@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Place;
+use super::directory::Directory;
 use crate::contracts::facts::{RepoFacts, Role};
 use crate::contracts::map::{
-    Contract, Edge, Evidence, Kind, Map, Repo, Shared, Side, Unmatched, Unparsed,
+    Contract, Edge, Evidence, Forward, Kind, Map, Repo, Shared, Side, Unmatched, Unparsed,
 };
 
 /// The contract of an edge whose target is known, but not what it asks for.
@@ -16,6 +17,7 @@ type EdgeKey = (usize, usize, Kind, String);
 
 pub struct Builder<'a> {
     repos: &'a [RepoFacts],
+    directory: &'a Directory<'a>,
     map: Map,
     edges: BTreeMap<EdgeKey, BTreeSet<(Side, Place)>>,
     /// Consumers and providers that a call joins, or that an unused stub does not.
@@ -23,7 +25,7 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(repos: &'a [RepoFacts]) -> Self {
+    pub fn new(repos: &'a [RepoFacts], directory: &'a Directory<'a>) -> Self {
         let unparsed = repos.iter().flat_map(|repo| {
             repo.files.iter().filter_map(|(path, facts)| {
                 Some(Unparsed {
@@ -38,7 +40,7 @@ impl<'a> Builder<'a> {
             unparsed: unparsed.collect(),
             ..Map::default()
         };
-        Self { repos, map, edges: BTreeMap::new(), settled: HashSet::new() }
+        Self { repos, directory, map, edges: BTreeMap::new(), settled: HashSet::new() }
     }
 
     pub fn name_of(&self, repo: usize) -> &'a str {
@@ -77,16 +79,17 @@ impl<'a> Builder<'a> {
         to: usize,
         more: impl IntoIterator<Item = (Side, Place)>,
     ) {
-        if consumer.repo == to {
-            return;
-        }
+        let Some(from) = self.directory.reader(consumer).filter(|&from| from != to) else { return };
         if kind != Kind::Event {
-            self.settle(consumer.repo, to);
+            self.settle(from, to);
         }
-        let evidence =
-            self.edges.entry((consumer.repo, to, kind, contract.to_owned())).or_default();
+        let evidence = self.edges.entry((from, to, kind, contract.to_owned())).or_default();
         evidence.insert((Side::Consumer, consumer));
         evidence.extend(more);
+    }
+
+    pub fn forward(&mut self, prefix: String, to: usize, rewrite: String) {
+        self.map.forwards.push(Forward { prefix, to: self.name_of(to).to_owned(), rewrite });
     }
 
     pub fn settle(&mut self, from: usize, to: usize) {
@@ -144,6 +147,8 @@ impl<'a> Builder<'a> {
         self.map.unmatched.sort();
         self.map.unmatched.dedup();
         self.map.unparsed.sort();
+        self.map.forwards.sort();
+        self.map.forwards.dedup();
         self.map
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::sites;
+use super::{Place, sites};
 use crate::contracts::facts::{RepoFacts, Role, Workload};
 use crate::contracts::names::{file_name, fold, folder, words};
+use crate::contracts::route::split_url;
 
 /// Words that say what kind of thing a service is, and not which.
 const GENERIC: [&str; 10] =
@@ -64,10 +65,11 @@ impl<'a> Directory<'a> {
         }
         for found in sites(repos, |role| matches!(role, Role::Alias | Role::Port)) {
             let texts = default_texts(found.site, &repos[found.at.repo].files[found.at.file].1);
+            let Some(repo) = directory.reader(found.at) else { continue };
             for text in texts {
                 match (found.site.role, port_in(text)) {
-                    (Role::Port, Some(port)) => add(&mut directory.ports, port, found.at.repo),
-                    (Role::Alias, _) => directory.alias(text, found.at.repo),
+                    (Role::Port, Some(port)) => add(&mut directory.ports, port, repo),
+                    (Role::Alias, _) => directory.alias(text, repo),
                     _ => {}
                 }
             }
@@ -108,6 +110,33 @@ impl<'a> Directory<'a> {
         let stem = file_name(path).split('.').next()?;
         let name = if stem.starts_with("values") { file_name(folder(path)) } else { stem };
         if let [repo] = self.exactly(name) { Some(*repo) } else { None }
+    }
+
+    /// The service that acts on a line: the one that holds it, unless it keeps the file for
+    /// another, as a configuration server does. What it keeps for all of them has none.
+    pub fn reader(&self, at: Place) -> Option<usize> {
+        let files = &self.repos[at.repo].files;
+        let is_settings =
+            |path: &str| [".yml", ".yaml", ".properties"].iter().any(|end| path.ends_with(end));
+        let kept_for = |path: &str| self.configured_by(path).filter(|&repo| repo != at.repo);
+        let (path, facts) = &files[at.file];
+        if !is_settings(path) {
+            return Some(at.repo);
+        }
+        if let Some(repo) = kept_for(path) {
+            // A gateway may keep a file for each service that it forwards to.
+            let mut targets = facts.sites.iter().filter_map(|site| site.target.as_text());
+            let is_target = targets.any(|url| {
+                self.by_name(split_url(url).0.split([':', '.']).next().unwrap_or_default())
+                    == [repo]
+            });
+            return Some(if is_target { at.repo } else { repo });
+        }
+        let mut beside = files.iter().filter(|(other, _)| {
+            folder(other) == folder(path) && is_settings(other) && kept_for(other).is_some()
+        });
+        let is_for_all = file_name(path).starts_with("application") && beside.nth(1).is_some();
+        (!is_for_all).then_some(at.repo)
     }
 
     pub fn exactly(&self, name: &str) -> &[usize] {

@@ -34,6 +34,8 @@ struct Proxy {
     prefix: Vec<Segment>,
     /// What takes the prefix's place.
     rewrite: Vec<Segment>,
+    /// The repository that runs it.
+    gateway: usize,
     to: usize,
     at: Place,
 }
@@ -91,8 +93,11 @@ impl<'a> Matcher<'_, 'a> {
             }
             return;
         };
+        let gateway = self.system.directory.reader(found.at).unwrap_or(found.at.repo);
+        let path = |start: &[Segment]| Route { method: None, segments: start.to_vec() }.path();
+        map.forward(path(&prefix), target.0, path(&rewrite));
         if !found.site.weak {
-            self.gateways.insert(found.at.repo);
+            self.gateways.insert(gateway);
             map.list(Side::Provider, Kind::Http, &everything(&prefix).to_string(), found.at);
             map.edge(
                 Kind::Http,
@@ -102,7 +107,7 @@ impl<'a> Matcher<'_, 'a> {
                 target.1.map(|at| (Side::Config, at)),
             );
         }
-        self.proxies.push(Proxy { prefix, rewrite, to: target.0, at: found.at });
+        self.proxies.push(Proxy { prefix, rewrite, gateway, to: target.0, at: found.at });
     }
 
     /// The repositories that these addresses point to by the surest clue that any of them has.
@@ -209,7 +214,7 @@ impl<'a> Matcher<'_, 'a> {
         if !own.is_empty() {
             return (own, None);
         }
-        self.forwarded(route, |proxy| proxy.at.repo == repo).unwrap_or_default()
+        self.forwarded(route, |proxy| proxy.gateway == repo).unwrap_or_default()
     }
 
     fn forwarded(&self, route: &Route, wanted: impl Fn(&Proxy) -> bool) -> Option<Reached<'_>> {
@@ -248,7 +253,7 @@ impl<'a> Matcher<'_, 'a> {
         {
             return;
         }
-        let forwarded = self.forwarded(route, |proxy| proxy.at.repo == at.repo);
+        let forwarded = self.forwarded(route, |proxy| proxy.gateway == at.repo);
         let mut found = self.routes.anywhere(route);
         // With no target to go by, `/users/export` is not taken for somebody's `/users/{id}`.
         let words = |route: &Route| {
@@ -266,10 +271,11 @@ impl<'a> Matcher<'_, 'a> {
         });
         match (forwarded, providers.len(), stranger) {
             (Some((served, proxy)), ..) => {
-                if let Some((_, gateway)) =
-                    proxy.filter(|(_, gateway)| self.gateways.contains(&gateway.repo))
+                if let Some((_, line)) = proxy
+                    && let Some(gateway) = self.system.directory.reader(line)
+                    && self.gateways.contains(&gateway)
                 {
-                    map.edge(Kind::Http, ANYTHING, at, gateway.repo, [(Side::Provider, gateway)]);
+                    map.edge(Kind::Http, ANYTHING, at, gateway, [(Side::Provider, line)]);
                 }
                 connect(at, &served, proxy.into_iter(), map);
             }
@@ -317,6 +323,9 @@ impl<'a> Matcher<'_, 'a> {
             }
             name => vec![name],
         };
+        let directory = &self.system.directory;
+        let from = directory.reader(found.at).filter(|&from| directory.has_code(from));
+        let Some(from) = from else { return };
         let evaluator = self.system.evaluator(found).closed();
         for value in values {
             let mut urls = evaluator.texts(value);
@@ -329,7 +338,7 @@ impl<'a> Matcher<'_, 'a> {
                 is_address && !is_for_people && !is_probe(&url.route(None))
             });
             let Some((to, config)) = sure(&self.targets(&urls)) else { continue };
-            if !map.is_settled(found.at.repo, to) && self.system.directory.has_code(to) {
+            if !map.is_settled(from, to) && directory.has_code(to) {
                 let only_rpc = !self.routes.has_any(to) && map.provides(to, Kind::Grpc);
                 let kind = if only_rpc { Kind::Grpc } else { Kind::Http };
                 map.edge(kind, ANYTHING, found.at, to, config.map(|at| (Side::Config, at)));

@@ -49,10 +49,10 @@ fn plain(name: &str) -> &str {
 }
 
 fn events(system: &System, map: &mut Builder) {
-    let receivers = ends(system, &[Role::Receive, Role::Handle]);
+    let receivers = ends(system, &[Role::Receive, Role::Handle, Role::Answer]);
     let received: HashSet<(usize, &str)> =
         receivers.iter().map(|end| (end.at.repo, end.name.as_str())).collect();
-    let mut senders = ends(system, &[Role::Send, Role::Enqueue]);
+    let mut senders = ends(system, &[Role::Send, Role::Enqueue, Role::Ask]);
     // A receiver may build the type that it receives without ever sending it.
     senders.retain(|end| !end.weak || !received.contains(&(end.at.repo, end.name.as_str())));
     let mut sent: BTreeMap<&str, Vec<&End>> = BTreeMap::new();
@@ -64,20 +64,27 @@ fn events(system: &System, map: &mut Builder) {
         let near = sent.range(start..).take_while(|(name, _)| {
             **name == start || start != receiver.name && name.starts_with(start)
         });
-        let matching: Vec<&End> = near
+        let (asking, matching): (Vec<&End>, Vec<&End>) = near
             .filter(|(name, _)| !start.is_empty() && covers(&receiver.name, name))
             .flat_map(|(_, ends)| ends)
             .copied()
-            .collect();
+            .partition(|end| end.role == Role::Ask);
+        for sender in &asking {
+            heard.insert(sender.name.as_str());
+            let answer = [(Side::Provider, receiver.at)];
+            map.edge(Kind::Request, &receiver.name, sender.at, receiver.at.repo, answer);
+        }
+        if !asking.is_empty() || matching.is_empty() && receiver.role == Role::Answer {
+            map.list(Side::Provider, Kind::Request, &receiver.name, receiver.at);
+            if matching.is_empty() {
+                continue;
+            }
+        }
         for sender in &matching {
             heard.insert(sender.name.as_str());
-            map.edge(
-                Kind::Event,
-                &sender.name,
-                receiver.at,
-                sender.at.repo,
-                [(Side::Provider, sender.at)],
-            );
+            if let Some(to) = system.directory.reader(sender.at) {
+                map.edge(Kind::Event, &sender.name, receiver.at, to, [(Side::Provider, sender.at)]);
+            }
         }
         if !receiver.weak || !matching.is_empty() {
             map.list(Side::Consumer, Kind::Event, &receiver.name, receiver.at);
@@ -89,7 +96,12 @@ fn events(system: &System, map: &mut Builder) {
     }
     for sender in &senders {
         let is_heard = heard.contains(sender.name.as_str());
-        if !sender.weak || is_heard {
+        if sender.role == Role::Ask {
+            map.list(Side::Consumer, Kind::Request, &sender.name, sender.at);
+            if !is_heard {
+                map.unmatched(Kind::Request, &sender.name, sender.at, "no service here answers it");
+            }
+        } else if !sender.weak || is_heard {
             map.list(Side::Provider, Kind::Event, &sender.name, sender.at);
         }
         if !is_heard && sender.role == Role::Enqueue {

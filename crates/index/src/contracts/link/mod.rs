@@ -59,7 +59,7 @@ pub(super) fn link_remembering(repos: &[RepoFacts], former: &[&Rpc]) -> Map {
     let settings = Settings::new(repos, &directory);
     let symbols = repos.iter().map(Symbols::new).collect();
     let system = System { repos, symbols, directory, settings };
-    let mut map = Builder::new(repos);
+    let mut map = Builder::new(repos, &system.directory);
     rpc::link(&system, former, &mut map);
     graphql::link(&system, &mut map);
     messages::link(&system, &mut map);

@@ -20,8 +20,10 @@ pub fn served(system: &System) -> Vec<Served> {
     let prefixes = Prefixes::new(system);
     let mut roots: HashMap<usize, String> = HashMap::new();
     for found in system.sites(|role| role == Role::Prefix) {
-        if let Some(root) = system.names(found).into_iter().next() {
-            roots.entry(found.at.repo).or_insert(root);
+        if let Some(root) = system.names(found).into_iter().next()
+            && let Some(repo) = system.directory.reader(found.at)
+        {
+            roots.entry(repo).or_insert(root);
         }
     }
     let mut served = Vec::new();

@@ -29,9 +29,13 @@ impl<'a> Settings<'a> {
                 ))
             });
         let mut settings = Self { values: HashMap::new(), sections: sections.collect() };
+        let mut offered = Vec::new();
         for (repo, facts) in repos.iter().enumerate() {
             // A repository with no code of its own holds the deployment of the others.
             let owner = directory.has_code(repo).then_some(repo);
+            let mut workloads = facts.files.iter().flat_map(|(_, facts)| &facts.workloads);
+            let is_one_service = owner.is_some()
+                && workloads.all(|own| directory.repo_of(own, repo).is_none_or(|run| run == repo));
             for (file, (path, facts)) in facts.files.iter().enumerate() {
                 let at = Place { repo, file, line: 0 };
                 for setting in &facts.settings {
@@ -52,10 +56,20 @@ impl<'a> Settings<'a> {
                 for workload in &facts.workloads {
                     match directory.repo_of(workload, repo) {
                         None if !workload.hosts.is_empty() => {}
+                        None if is_one_service => {
+                            offered.extend(workload.settings.iter().map(|setting| (setting, at)));
+                        }
                         owner => settings.add(owner, &workload.settings, at),
                     }
                 }
             }
+        }
+        // A ConfigMap that one service keeps is its own, and others' only where the common
+        // deployment is silent.
+        let everyones: Vec<bool> =
+            offered.iter().map(|(setting, _)| settings.common(&setting.key).is_empty()).collect();
+        for ((setting, at), is_everyones) in offered.into_iter().zip(everyones) {
+            settings.add((!is_everyones).then_some(at.repo), std::slice::from_ref(setting), at);
         }
         settings
     }

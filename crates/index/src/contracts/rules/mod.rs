@@ -174,7 +174,7 @@ fn read(path: &Path) -> io::Result<String> {
 }
 
 fn parse(path: &Path, text: &str) -> Result<RuleFile, RuleError> {
-    serde_saphyr::from_str(text).map_err(|error| RuleError::new(path, error))
+    serde_saphyr::from_str(&super::plain_yaml(text)).map_err(|error| RuleError::new(path, error))
 }
 
 fn check(file: &RuleFile) -> Result<(), String> {

@@ -18,6 +18,8 @@ pub fn users(impact: &Impact) -> String {
     let mut lines = Vec::new();
     if let (Some(file), []) = (&impact.file, &impact.contracts[..]) {
         lines.push(format!("{} provides no contract.", cell(file)));
+    } else if impact.contracts.is_empty() && impact.possible.is_empty() {
+        lines.push("No other service here was seen to use it.".to_owned());
     }
     for usage in &impact.contracts {
         lines.push(format!("{} ({})", style(cell(&usage.contract)).bold(), usage.kind));

@@ -69,6 +69,7 @@ fn outline(repo: &Repo) -> Vec<String> {
         (Kind::Grpc, "RPC"),
         (Kind::Graphql, "GraphQL field"),
         (Kind::Event, "event"),
+        (Kind::Request, "request"),
         (Kind::Websocket, "socket event"),
         (Kind::Claim, "claim"),
         (Kind::Table, "table"),
@@ -94,7 +95,11 @@ fn link(edge: &Edge, others: usize) -> Vec<String> {
     let used = edge.evidence.iter().find(|at| at.side == Side::Consumer);
     let contract =
         if others == 0 { edge.contract.clone() } else { format!("{} +{others}", edge.contract) };
-    let used = used.map(|at| format!("{}:{}", at.path, at.line)).unwrap_or_default();
+    // A configuration server may hold the consumer's line.
+    let used = used.map_or(String::new(), |at| match at.repo == edge.from {
+        true => format!("{}:{}", at.path, at.line),
+        false => at.to_string(),
+    });
     [&edge.from, &edge.to, edge.kind.as_str(), &contract, &used].map(cell).to_vec()
 }
 

@@ -24,9 +24,9 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["repo", "format", "all"])]
         check_rules: bool,
     },
-    /// Show who uses a contract or a file, or what a change breaks
+    /// Show who uses a contract, a file or a repository, or what a change breaks
     Impact {
-        /// Such as "POST /orders", Cart/AddItem, order.paid, "claim sub", or a file
+        /// Such as "POST /orders", Cart/AddItem, order.paid, "claim sub", a file or a repository
         #[arg(value_name = "CONTRACT|FILE", required_unless_present = "diff")]
         subject: Vec<String>,
         /// Compare the working files with this git revision; exit 1 if another service breaks
