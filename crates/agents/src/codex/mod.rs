@@ -3,9 +3,9 @@
 mod login;
 mod thread;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use kapell_sandbox::{Host, Launch};
+use kapell_sandbox::{Confinement, Host, Launch};
 use serde_json::{Value, json};
 
 use crate::client::{self, strings};
@@ -93,9 +93,15 @@ impl Backend for Codex {
         );
         let quiet = ["analytics.enabled", "check_for_update_on_startup", "skills.bundled.enabled"];
         args.extend(quiet.map(|key| format!("--config={key}=false")));
-        let mut launch = Launch { args, ..client::launch(&program, turn, &folder) };
+        let mut launch =
+            Launch { args, ..client::launch(&native(&program).unwrap_or(program), turn, &folder) };
         let folder = folder.display().to_string();
         launch.env.extend(strings([("CODEX_HOME", &*folder), (KEY_VARIABLE, PLACEHOLDER)]));
+        // Its databases are rebuilt from the sessions, and making them on a disk is a quarter of a
+        // short turn. Only bubblewrap gives a step shared memory of its own.
+        if stage.launcher.confinement() == Confinement::Bubblewrap {
+            launch.env.extend(strings([("CODEX_SQLITE_HOME", "/dev/shm")]));
+        }
 
         let line = Line::new(stage, &self.0);
         let gateway = Gateway::new(&line, turn, vec![("", service)]);
@@ -117,6 +123,20 @@ impl Backend for Codex {
             thread::run(client, params, &instructions, (turn, &toolbox, &line))
         })?
     }
+}
+
+/// The program that npm's launcher would start. Going around it saves a Node.js for each agent.
+fn native(launcher: &Path) -> Option<PathBuf> {
+    let script =
+        launcher.canonicalize().ok().filter(|it| it.ends_with("@openai/codex/bin/codex.js"))?;
+    let package = script.ancestors().nth(2)?;
+    let inside =
+        |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+    // Its platform's package lies in it after a global installation, and beside it otherwise.
+    let scopes = [package.join("node_modules/@openai"), package.parent()?.to_owned()];
+    let targets = scopes.into_iter().flat_map(inside).flat_map(|it| inside(it.join("vendor")));
+    let found: Vec<_> = targets.map(|it| it.join("bin/codex")).filter(|it| it.is_file()).collect();
+    <[PathBuf; 1]>::try_from(found).ok().map(|[only]| only)
 }
 
 fn overrides(turn: &Turn, users: &Value, gateway: &Gateway) -> Value {

@@ -107,7 +107,15 @@ impl Line {
             let allowed = self.watcher.may_spend(unpriced.then_some(&request.model));
             allowed.map_err(|reason| Failure::new(Cause::Budget, reason))?;
             let (secret, sent) = (service.sign(request, turned_down)?, Timestamp::now());
+            let quota = service.quota(&secret, &request.model);
+            if let Some(wait) = quota.wait(sent).filter(|wait| *wait > LONGEST_HOLD / 8) {
+                return Err(limited_for(wait));
+            }
             let (failure, asked_wait) = match service.post(request, &secret) {
+                Ok(response) if is_web_page(&response) => {
+                    let message = "the model's address gives a web page: it must be an API's, which often ends in /v1";
+                    return Err(Failure::new(Cause::Setup, message));
+                }
                 Ok(response) if response.status().is_success() => {
                     service.pace.ease(sent, Timestamp::now());
                     return Ok(Opened::Reply(response));
@@ -116,6 +124,10 @@ impl Line {
                     let (parts, body) = response.into_parts();
                     let body = error_text(body, &secret);
                     match classify(parts.status.as_u16(), &parts.headers, &body, &service.remedy) {
+                        Trouble::Limited(Some(wait)) if wait > LONGEST_HOLD => {
+                            let _ = quota.strike(sent, Timestamp::now(), Some(wait));
+                            return Err(limited_for(wait));
+                        }
                         Trouble::Limited(after) => {
                             self.strike(service, sent, after)?;
                             continue;
@@ -256,9 +268,7 @@ impl Line {
         let mut told = false;
         while let Some(wait) = service.pace.wait(Timestamp::now()) {
             if began.elapsed() + wait > LONGEST_HOLD {
-                let until = Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX);
-                let message = "the model's service limits the rate of requests";
-                return Err(Failure::new(Cause::RateLimit { until }, message));
+                return Err(limited_for(wait));
             }
             if !std::mem::replace(&mut told, true) && wait.as_millis() >= 500 {
                 self.notice(format!("rate limit: waiting {:.0} s", wait.as_secs_f64()));
@@ -354,6 +364,16 @@ impl Line {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn limited_for(wait: Duration) -> Failure {
+    let until = Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX);
+    Failure::new(Cause::RateLimit { until }, "the model's service limits the rate of requests")
+}
+
+fn is_web_page(response: &Response<ureq::Body>) -> bool {
+    let kind = response.headers().get("content-type");
+    response.status().is_success() && kind.is_some_and(|it| it.as_bytes().starts_with(b"text/html"))
 }
 
 fn silent(service: &Service) -> Failure {

@@ -75,6 +75,11 @@ impl Service {
         url
     }
 
+    /// A limit that lasts, such as a day's quota, belongs to one credential and one model.
+    fn quota(&self, secret: &Headers, model: &str) -> Pace {
+        self.pace.part(&files::fingerprint(format!("{secret:?} {model}")))
+    }
+
     fn sign(&self, request: &Request, again: bool) -> Result<Headers, Failure> {
         let secret = (self.signer)(&Unsigned { url: &self.url(&request.target), request, again })?;
         sendable(&secret, &self.remedy).map(|()| secret)

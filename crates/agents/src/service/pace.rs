@@ -34,6 +34,11 @@ impl Pace {
         Self(file)
     }
 
+    /// A pace of its own for some of the service's requests.
+    pub fn part(&self, name: &str) -> Self {
+        Self(self.0.with_extension(format!("{name}.pace")))
+    }
+
     /// How long to wait before asking again. With none, the caller has taken its place.
     pub fn wait(&self, now: Timestamp) -> Option<Duration> {
         let now = now.as_millisecond();

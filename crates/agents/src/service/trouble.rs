@@ -64,6 +64,13 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str, remedy: &str) -> T
         _ if status == 402 || mentions(NO_CREDIT) => {
             lasting(Cause::NoCredit, format!("add credit to the account; the service says: {said}"))
         }
+        300..400 => rejected(format!(
+            "the service has moved to {}, and no key is sent on: correct its address",
+            header("location").unwrap_or("another address")
+        )),
+        _ if status == 404 || mentions(&["model_not_found"]) => rejected(format!(
+            "the service has no such model ({said}): choose one with --model, and check the address"
+        )),
         _ if [401, 403].contains(&status) || mentions(BAD_KEY) => lasting(
             Cause::Login,
             format!("the model's service turned the login down ({said}): {remedy}"),
@@ -81,9 +88,6 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str, remedy: &str) -> T
             let message = format!("the model's service is failing ({status}{said})");
             Trouble::Passing(Failure::new(Cause::Unavailable, message))
         }
-        404 => rejected(format!(
-            "the service has no such model ({said}): choose one with --model, and check the address"
-        )),
         _ => rejected(format!("the service turned the request down ({status} {said})")),
     }
 }

@@ -26,11 +26,13 @@ pub fn take(reply: &mut Reply, frame: &Value) {
         }
     }
     list(&delta["tool_calls"]).for_each(|piece| extend(&mut reply.calls, piece));
-    match text(&choice["finish_reason"]) {
+    match &*text(&choice["finish_reason"]).to_lowercase() {
         "" => {}
-        "length" => reply.end(Stop::Length),
+        "length" | "model_length" | "max_tokens" => reply.end(Stop::Length),
         "content_filter" => reply.end(Stop::Refusal),
-        _ => reply.end(Stop::Finished),
+        "stop" | "tool_calls" | "function_call" | "tool_use" | "end_turn" | "stop_sequence"
+        | "eos" | "eos_token" => reply.end(Stop::Finished),
+        reason => reply.break_off(reason),
     }
 }
 

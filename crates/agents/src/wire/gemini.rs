@@ -21,6 +21,7 @@ pub fn take(reply: &mut Reply, frame: &Value) {
         "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => {
             reply.end(Stop::Refusal);
         }
-        _ => reply.end(Stop::Finished),
+        "STOP" => reply.end(Stop::Finished),
+        reason => reply.break_off(reason),
     }
 }

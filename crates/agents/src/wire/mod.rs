@@ -79,6 +79,12 @@ impl Reply {
         self.count(Usage { input, ..total });
     }
 
+    /// A reason to stop that is not known to be a good one: servers each have their own for a fault.
+    fn break_off(&mut self, reason: &str) {
+        self.error =
+            Some(serde_json::json!({ "message": format!("its reply ended with `{reason}`") }));
+    }
+
     fn end(&mut self, stop: Stop) {
         self.stop = Some(if self.refusing { Stop::Refusal } else { stop });
     }

@@ -47,6 +47,9 @@ fn end(reply: &mut Reply, response: &Value) {
     }
     match text(&response["incomplete_details"]["reason"]) {
         _ if !response["error"].is_null() => reply.error = Some(response["error"].clone()),
+        "" if response["status"].as_str().is_some_and(|status| status != "completed") => {
+            reply.break_off(text(&response["status"]));
+        }
         "" => reply.end(Stop::Finished),
         "content_filter" => reply.end(Stop::Refusal),
         _ => reply.end(Stop::Length),

@@ -116,3 +116,21 @@ fn a_role_gets_the_tools_that_it_lists_of_a_server_by_address() {
     assert_eq!(last.tools(), ["notes__look"]);
     assert_eq!(last.tool_results(), [r#"[Some("Bearer token"), Some("ours")]"#]);
 }
+
+#[test]
+fn a_reply_that_ends_for_an_unknown_reason_is_no_answer() {
+    let aborted =
+        json!({ "choices": [{ "message": { "content": "half" }, "finish_reason": "abort" }] });
+    let model = replying([Reply::json(aborted), Reply::text("whole")]);
+    keyed(&model, ASK).run(&["--backend", "openai"]).exits(0).prints("whole");
+}
+
+#[test]
+fn a_wrong_address_or_model_is_named() {
+    for (reply, said) in [
+        (Reply::error(308, "", "").header("location", "/elsewhere"), "moved to /elsewhere"),
+        (Reply::error(403, "model_not_found", "no access"), "no such model"),
+    ] {
+        keyed(&replying([reply]), ASK).run(&[]).exits(1).says(said);
+    }
+}

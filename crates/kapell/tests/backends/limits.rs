@@ -44,13 +44,16 @@ fn one_rate_limit_slows_every_step_of_every_run() {
 
 #[test]
 fn a_long_rate_limit_pauses_runs_without_asking_again() {
-    let model = replying([limited(3000)]);
-    let flow = keyed(&model, ASK);
+    let model = replying([limited(3000), Reply::text("ok")]);
+    let mut flow = keyed(&model, ASK);
     for _ in 0..2 {
         let ran = flow.run(&["--json"]).exits(3).says("--wait").json();
         assert!(ran["pauses"][0]["until"].is_string());
     }
     assert_eq!(model.requests().len(), 1);
+    flow.run(&["--model", "haiku"]).exits(0);
+    flow.0.set_var("ANTHROPIC_API_KEY", "another");
+    flow.run(&[]).exits(0);
 }
 
 #[test]
