@@ -33,8 +33,7 @@ struct Payload {
     #[serde(default)]
     id: Value,
     author: Option<String>,
-    #[serde(default)]
-    labels: Vec<String>,
+    labels: Option<Vec<String>>,
 }
 
 impl Plain {
@@ -63,7 +62,7 @@ impl Service for Plain {
         let Settings { authors: people, labels: wanted, .. } = &self.settings;
         let is_allowed = people.is_empty() && wanted.is_empty()
             || author.is_some_and(|author| listed(people, &author).is_some())
-            || labels.iter().any(|label| listed(wanted, label).is_some());
+            || labels.iter().flatten().any(|label| listed(wanted, label).is_some());
         if !is_allowed {
             return ignore("its `author` is not among `authors`, and it has none of `labels`");
         }

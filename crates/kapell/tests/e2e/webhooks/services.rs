@@ -111,7 +111,7 @@ fn a_plain_post_is_answered_with_a_signed_plan() {
     let site = Site::without_agents();
     site.scratch.repo("desk", &[("app.py", "print('help')\n")]);
     let served = site.serve();
-    let ticket = json!({"id": 7, "text": "POST /refunds fails", "reply_to": format!("{}/other", site.tracker.url)}).to_string();
+    let ticket = json!({"id": 7, "labels": null, "text": "POST /refunds fails", "reply_to": format!("{}/other", site.tracker.url)}).to_string();
     deliver(&served, "plain", &ticket).is(202);
     await_done(&served);
     let (headers, body) = site.tracker.state().replies[0].clone();
