@@ -68,3 +68,57 @@ fn every_test_that_a_guarantee_names_exists() {
         assert!(sources.contains(&format!("fn {name}(")), "{name} is gone");
     }
 }
+
+fn pages() -> impl Iterator<Item = String> {
+    let docs = fs::read_dir(repository().join("docs")).expect("the manual").flatten();
+    let docs = docs.map(|entry| format!("docs/{}", entry.file_name().display()));
+    docs.filter(|name| name.ends_with(".md")).chain(["README.md".to_owned()])
+}
+
+#[test]
+fn the_readmes_first_command_prints_what_it_shows() {
+    let (text, flow) = (page("README.md"), new_flow("steps: []"));
+    let commands = blocks(&text, "sh").remove(0);
+    let first =
+        commands.lines().next().unwrap().replace("cargo run --", env!("CARGO_BIN_EXE_kapell"));
+    let output = flow.sealed("sh").args(["-c", &first]).current_dir(repository()).output();
+    kapell_testkit::Ran::from(output.unwrap()).exits(0).prints(&blocks(&text, "text")[0]);
+}
+
+/// Most need a model or an earlier run, so they get as far as `--help`, which is read last.
+#[test]
+fn every_command_in_the_manual_has_flags_that_exist() {
+    let flow = new_flow("steps: []");
+    let texts: Vec<String> = pages().flat_map(|name| blocks(&page(&name), "sh")).collect();
+    let lines = texts.iter().flat_map(|text| text.lines());
+    let commands: Vec<&str> = lines.filter_map(|line| line.strip_prefix("kapell ")).collect();
+    assert!(commands.len() > 20);
+    for command in commands {
+        let ends = [" #", " |", " >", " <", " -- ", " \\", " &"];
+        let end = ends.iter().filter_map(|end| command.find(end)).min().unwrap_or(command.len());
+        let script = format!("\"$0\" {} --help", &command[..end]);
+        let output = flow.sealed("sh").args(["-c", &script, env!("CARGO_BIN_EXE_kapell")]).output();
+        kapell_testkit::Ran::from(output.unwrap()).exits(0).prints("Usage:");
+    }
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|letter: char| !letter.is_alphanumeric() && letter != '-', "")
+    };
+    for name in pages() {
+        let (text, here) = (page(&name), repository().join(&name));
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { here.clone() } else { here.with_file_name(file) };
+            let has_heading = || {
+                let text = fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted)
+            };
+            assert!(target.exists() && (wanted.is_empty() || has_heading()), "{name}: {link}");
+        }
+    }
+}

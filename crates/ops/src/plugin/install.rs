@@ -11,8 +11,8 @@ use crate::files::replace;
 use crate::project::Project;
 use crate::{Env, Error};
 
-static PLUGIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugin");
-const MARKETPLACE: &str = include_str!("../../../../.claude-plugin/marketplace.json");
+static PLUGIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/plugin");
+const MARKETPLACE: &str = include_str!("../../marketplace.json");
 const ID: &str = "kapell@kapell";
 const OPENCODE_HEADER: &str = "// Written by `kapell setup`.";
 
