@@ -46,8 +46,8 @@ pub use turn::{Answer, Conversation, HostTool, Tool, Turn};
 pub const NAMES: &[&str] = &["claude", "codex", "opencode", "acp", "anthropic", "openai"];
 
 /// The parts of a conversation's folder that another machine needs to go on with it. The others
-/// are made anew for each turn, or may hold a login, as the home of an ACP agent may.
-pub const PORTABLE_PARTS: [&str; 4] = ["claude", "codex", "history", "opencode"];
+/// are made anew, are of no use elsewhere, or may hold a login, as the home of an ACP agent may.
+pub const PORTABLE_PARTS: [&str; 3] = ["claude", "history", "opencode"];
 
 pub fn find(name: &str, settings: &Settings) -> Option<Box<dyn Backend>> {
     let settings = settings.clone();

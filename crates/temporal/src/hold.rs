@@ -50,6 +50,7 @@ pub fn hold(
     match drive(site, &folder, link, ready) {
         Ok(status) => {
             (site.say)(&format!("run {id} {status}"));
+            (site.rested)(&folder);
             // Its worktrees are gone, and the store has all else.
             if status == RunStatus::Done {
                 kapell_runtime::gc::remove(&site.home, &folder)?;
@@ -133,6 +134,9 @@ fn drive(
     // Steps that finished while it was stopping are not lost either.
     let kept = || hold.clear_mail(&mut delivered).and_then(|()| hold.push(ended.is_err()));
     persist(kept, || site.is_stopping())?;
+    if ended.is_err() && hold.is_dropped() {
+        return Err(Error::Cluster("its workflow in Temporal was ended".to_owned()));
+    }
     ended.map(|conclusion| conclusion.status)
 }
 
@@ -184,10 +188,17 @@ impl Hold {
         }
     }
 
+    fn is_dropped(&self) -> bool {
+        self.link.silence() > LONG_SILENCE
+            && self.cluster.is_awake(&self.folder.id).is_ok_and(|is_awake| !is_awake)
+    }
+
     fn check_standing(&self) -> Result<(), Error> {
-        let is_dropped = self.link.silence() > LONG_SILENCE
-            && self.cluster.is_awake(&self.folder.id).is_ok_and(|is_awake| !is_awake);
-        if is_dropped || self.replica()?.is_overtaken()? { Err(self.overtaken()) } else { Ok(()) }
+        if self.is_dropped() || self.replica()?.is_overtaken()? {
+            Err(self.overtaken())
+        } else {
+            Ok(())
+        }
     }
 
     fn fetch_mail(&self, delivered: &mut Delivered) -> Result<(), Error> {

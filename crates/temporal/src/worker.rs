@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use kapell_runtime::catalog::Folders;
+use kapell_runtime::folder::RunFolder;
 use kapell_runtime::replica::Cluster;
 use kapell_runtime::{Error, Leave, Machine};
 use temporalio_client::WorkflowHistory;
@@ -34,6 +35,8 @@ pub struct Site {
     pub vars: BTreeMap<String, String>,
     pub compile: Compile,
     pub equip: Equip,
+    /// Is shown each run that has ended here, or waits.
+    pub rested: Box<dyn Fn(&RunFolder) + Send + Sync>,
     /// Takes a line for the worker's log.
     pub say: Box<dyn Fn(&str) + Send + Sync>,
     /// Set to stop the worker. Its runs go to others.

@@ -40,7 +40,9 @@ pub fn run(
 
     // A fork keeps its source's tools and instructions, whatever it is given.
     let tools = json!(toolbox.describe());
-    let mut token = Token::new(&tools.to_string(), instructions);
+    // Codex finds a thread by its absolute path. From a copy of the folder, a fork comes out empty.
+    let fixed = format!("{tools} {}", turn.conversation.folder.display());
+    let mut token = Token::new(&fixed, instructions);
     let mut forked = None;
     if let Some(earlier) = token.earlier(turn) {
         let mut params = params.clone();

@@ -57,6 +57,7 @@ fn a_worker_leaves_the_sandbox_only_if_its_own_flags_say_so() {
     let _worker = Worker::start(cluster.machine(), &[]);
     let flow = cluster.flow(ONE);
     flow.run(&[]).exits(3).says("--allow-no-sandbox");
+    flow.kapell(&["cancel"]).exits(0).prints("is cancelled");
     flow.edit("steps: [{ host: true, run: TRACE }]");
     flow.kapell(&["run", "flow.yaml", "--allow-host"]).exits(3).says("no `host` steps");
     flow.edit("steps: [{ id: env, run: 'env; TRACE' }]\nresult: '{{ env.stdout }}'");

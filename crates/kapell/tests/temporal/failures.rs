@@ -103,6 +103,7 @@ fn a_run_whose_workflow_is_lost_can_be_resumed() {
     flow.await_trace("slow");
     flow.kapell(&["resume"]).exits(2).says("is being driven");
     cluster.temporal.cli(&["workflow", "terminate", "-w", &format!("kapell-{run}")]).exits(0);
+    assert_eq!(rested(&flow, &run)["status"], "waiting");
     flow.kapell(&["resume", "--detach"]).exits(0);
     eventually("the step's second start", || flow.trace().len() == 3);
     flow.touch("go");
@@ -149,4 +150,44 @@ fn interrupting_the_sender_leaves_the_run_going() {
     finish(follower).exits(130).says("It goes on");
     flow.touch("go");
     assert_eq!(rested(&flow, "")["status"], "done");
+}
+
+#[test]
+fn a_folder_that_is_unmounted_pauses_the_run_and_takes_no_part() {
+    let cluster = Cluster::start();
+    let (_worker, flow) = (cluster.worker(), cluster.flow(THREE));
+    let run = detach(&flow, &[]);
+    flow.await_trace("slow");
+    let (mounted, away) = (cluster.store.path().join("v1"), cluster.store.path().join("away"));
+    std::fs::rename(&mounted, &away).unwrap();
+    flow.touch("go");
+    flow.await_trace("ended");
+    flow.kapell(&["cancel", &run]).exits(2).says("is no longer in");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    assert!(!mounted.join(format!("runs/{run}/parts")).exists() && flow.trace().len() == 3);
+    let _ = std::fs::remove_dir_all(&mounted);
+    std::fs::rename(away, mounted).unwrap();
+    assert_eq!(rested(&cluster.machine(), &run)["status"], "done");
+    assert_eq!(flow.trace(), ["first", "slow", "ended", "last"]);
+}
+
+#[test]
+fn of_two_answers_at_once_one_counts_and_the_other_is_told() {
+    let cluster = Cluster::start();
+    let (_worker, flow) =
+        (cluster.worker(), cluster.flow("steps: [{ approve: Go?, may_fail: true }]"));
+    for _ in 0..3 {
+        let run = kapell_testkit::flow::text(&flow.run(&["--json"]).exits(3).json()["run"]);
+        let (sha256, other) = (flow.sha256(), cluster.machine());
+        let [approved, rejected] = std::thread::scope(|scope| {
+            let rejecting = scope.spawn(|| other.kapell(&["reject", &run]));
+            [flow.kapell(&["approve", &run, "--sha256", &sha256]), rejecting.join().unwrap()]
+        })
+        .map(|ran| ran.code == Some(0));
+        assert_ne!(approved, rejected);
+        assert_eq!(
+            rested(&flow, &run)["steps"][0]["status"],
+            if approved { "done" } else { "failed" }
+        );
+    }
 }

@@ -62,7 +62,7 @@ mod built_in {
             let restored = Finder { folders: &folders, library: &machine.library }.restore(bundle);
             restored.map(|loaded| loaded.program).map_err(|error| error.to_string())
         });
-        let swept = env.clone();
+        let (swept, traced) = (env.clone(), env.clone());
         std::thread::spawn(move || sweep(&swept, worker.say));
         Ok(kapell_temporal::serve(Site {
             cluster,
@@ -75,6 +75,11 @@ mod built_in {
             equip: Box::new(move |dir: &Path| {
                 let project = Project::open(&Env { dir: dir.to_owned(), ..env.clone() });
                 project.map(|it| (it.machine, it.folders)).map_err(|error| error.message)
+            }),
+            rested: Box::new(move |run| {
+                if let Err(error) = crate::telemetry::export_folder(&traced, run) {
+                    (worker.say)(&format!("the trace of run {} was not sent: {error}", run.id));
+                }
             }),
             say: Box::new(worker.say),
             stop: worker.stop,

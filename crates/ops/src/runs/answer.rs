@@ -7,6 +7,7 @@ use std::time::Duration;
 use kapell_engine::unknown;
 use kapell_runtime::folder::{Message, RunFolder};
 use kapell_runtime::inspect::Inspection;
+use kapell_runtime::journal::Entry;
 use kapell_runtime::options::Options;
 use kapell_runtime::question::{Answer, Question, Topic, Verdict};
 use kapell_runtime::replica::{Cluster, Replica};
@@ -93,7 +94,23 @@ pub fn answer(env: &Env, run: Option<&str>, reply: Reply) -> Result<Delivery, Er
         by: user(env),
         at: jiff::Timestamp::now(),
     };
-    deliver(env, find(env, Some(&id), Wanted::Asking)?, &Message::Answer(answer), reply.options)
+    let folder = find(env, Some(&id), Wanted::Asking)?;
+    let delivery = deliver(env, folder.clone(), &Message::Answer(answer.clone()), reply.options)?;
+    if let Delivery::Taken { .. } = delivery {
+        let mut stands = false;
+        Inspection::open_with(&folder, |logged| {
+            stands |= matches!(logged.entry, Entry::Answered(logged) if logged == answer);
+        })?;
+        stands.then_some(()).ok_or_else(|| too_late(&id))?;
+    }
+    Ok(delivery)
+}
+
+fn too_late(run: &str) -> Error {
+    Error::failed(format!(
+        "your answer did not count: run {run} had been given another, or had ended"
+    ))
+    .hint(format!("see `kapell logs {run}`"))
 }
 
 pub fn cancel(env: &Env, run: Option<&str>) -> Result<Delivery, Error> {
@@ -153,11 +170,15 @@ fn deliver_afar(
 ) -> Result<Delivery, Error> {
     cluster.reach()?;
     let replica = || Replica::open(cluster, &folder);
-    if !folder.is_driven() && matches!(message, Message::Answer(_)) {
+    if !folder.is_driven()
+        && let Message::Answer(answer) = message
+    {
         let mut run = Run::open(machine, folder.clone())?;
         run.amend(Resume { options, ..Resume::default() })?;
-        replica()?.post(message)?;
-        return Ok(Delivery::Yours(Box::new(run)));
+        return match run.answer(answer.clone()) {
+            true => Ok(Delivery::Yours(Box::new(run))),
+            false => Err(too_late(&folder.id)),
+        };
     }
     let letter = replica()?.post(message)?;
     let worker = replica()?.mark.worker;

@@ -20,6 +20,8 @@ use crate::{Env, Error, chains, files, protocols, tasks};
 const FILE: &str = "errand.json";
 /// Holds the number of the journal's entries that have been dealt with.
 const MARK: &str = "errand.mark";
+/// Exists once the errand of a run that is done has been seen through.
+const DONE: &str = "errand.done";
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "errand")]
@@ -69,16 +71,35 @@ pub fn drive(
     interrupted: Arc<AtomicBool>,
     observer: &mut dyn FnMut(&Logged),
 ) -> Result<Driven, Error> {
-    let Some(errand) = Errand::of(&run.folder)? else {
-        return Ok(Driven { conclusion: run.drive(interrupted, observer)?, next: None });
+    let folder = run.folder.clone();
+    see_to(env, &folder, observer, |observer| Ok(run.drive(interrupted, observer)?))
+}
+
+/// For a run that is done: finishes an errand that nobody was there for, as when someone on
+/// another machine gave the last answer.
+pub(super) fn make_up(env: &Env, run: &RunFolder, conclusion: Conclusion) -> Result<Driven, Error> {
+    if run.path.join(DONE).exists() {
+        return Ok(Driven { conclusion, next: None });
+    }
+    see_to(env, run, &mut |_| {}, |_| Ok(conclusion))
+}
+
+fn see_to(
+    env: &Env,
+    run: &RunFolder,
+    observer: &mut dyn FnMut(&Logged),
+    drive: impl FnOnce(&mut dyn FnMut(&Logged)) -> Result<Conclusion, Error>,
+) -> Result<Driven, Error> {
+    let Some(errand) = Errand::of(run)? else {
+        return Ok(Driven { conclusion: drive(observer)?, next: None });
     };
     let _lock = match &errand {
         Errand::Tasks(keeper) => keeper.lock(env)?,
         _ => None,
     };
-    let mut follower = Follower::new(&run.folder, &errand)?;
+    let mut follower = Follower::new(run, &errand)?;
     let mut trouble = None;
-    let mut conclusion = run.drive(interrupted, &mut |logged| {
+    let mut conclusion = drive(&mut |logged| {
         if !matches!(
             logged.entry,
             Entry::Agent { .. }
@@ -93,6 +114,7 @@ pub fn drive(
         }
         observer(logged);
     })?;
+    let trouble = trouble.or(follower.catch_up().err());
     let mut tell = |text: &str| observer(&notice(text));
     let mut next = None;
     let finished = match &errand {
@@ -112,6 +134,9 @@ pub fn drive(
         && conclusion.status == RunStatus::Done
     {
         (conclusion.status, conclusion.error) = (RunStatus::Stopped, Some(error));
+    }
+    if conclusion.status == RunStatus::Done {
+        files::replace(&run.path.join(DONE), "")?;
     }
     Ok(Driven { conclusion, next })
 }

@@ -22,7 +22,10 @@ pub fn resume(env: &Env, run: Option<&str>, resume: Resume) -> Result<Resumed, E
     let mut run = Run::open(project_of(env, &folder)?.machine, folder.clone())?;
     if run.ending() == Some(RunStatus::Done) && !resume.reload && resume.from.is_none() {
         run.hand_over()?;
-        return Ok(Resumed::Done(Box::new(Inspection::open(&folder)?.conclusion()?)));
+        let driven =
+            super::errand::make_up(env, &folder, Inspection::open(&folder)?.conclusion()?)?;
+        let done = Resumed::Done(Box::new(driven.conclusion));
+        return Ok(driven.next.map_or(done, |next| Resumed::Run(Box::new(next))));
     }
     run.amend(resume)?;
     Ok(Resumed::Run(Box::new(run)))

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Seek, Write};
 
+use kapell_runtime::folder::RunFolder;
 use kapell_runtime::journal::Reader;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{SpanKind, TraceContextExt};
@@ -35,6 +36,14 @@ pub fn export(env: &Env, run: &str) -> Result<(), Error> {
         return Ok(());
     }
     let folder = find(env, Some(run), Wanted::Latest)?;
+    // Its worker does, whether or not anyone follows the run.
+    if crate::cluster::is_sent(&folder) { Ok(()) } else { export_folder(env, &folder) }
+}
+
+pub(crate) fn export_folder(env: &Env, folder: &RunFolder) -> Result<(), Error> {
+    if !send::is_wanted(env) {
+        return Ok(());
+    }
     let path = folder.path.join("trace.json");
     let cannot = |error| Error::failed(format!("cannot use {}: {error}", path.display()));
     let file = File::options().read(true).write(true).create(true).truncate(false).open(&path);

@@ -22,6 +22,7 @@ pub struct Letter(String);
 
 impl Replica<'_> {
     pub fn post(&self, message: &Message) -> Result<Letter, Error> {
+        self.verify_presence()?;
         let files = match message {
             Message::Answer(_) => {
                 let review = self.folder.path.join("review");
@@ -50,6 +51,18 @@ impl Replica<'_> {
             part::fetch_file(&self.depot, self.folder, &name, hash)?;
         }
         self.folder.post(&message).map(Some)
+    }
+
+    /// The first letter that cancels the run, and who sent it.
+    pub(super) fn cancellation(&self) -> Result<Option<(Letter, String)>, Error> {
+        for letter in self.letters()? {
+            if let Some(Envelope { message: Message::Cancel { by }, .. }) =
+                self.depot.read(&letter.0)?
+            {
+                return Ok(Some((letter, by)));
+            }
+        }
+        Ok(None)
     }
 
     pub fn discard(&self, letter: &Letter) -> Result<(), Error> {

@@ -171,16 +171,21 @@ impl<'a> Replica<'a> {
         }
     }
 
-    /// Leaves the run waiting for a resume, when no [`crate::Run`] can be had to do that.
-    pub fn give_up(&mut self, message: String) -> Result<(), Error> {
-        let (at, status) = (jiff::Timestamp::now(), RunStatus::Waiting);
+    /// Leaves the run waiting for a resume, or cancelled if that was asked for, when no driver can.
+    pub fn give_up(&mut self, cause: String) -> Result<(), Error> {
+        let (at, cancel) = (jiff::Timestamp::now(), self.cancellation()?);
+        let (status, message) = match &cancel {
+            Some((_, by)) => (RunStatus::Cancelled, format!("{}{by}", crate::driver::CANCELLED)),
+            None => (RunStatus::Waiting, cause),
+        };
         let entry = Entry::Ended { status, message: Some(message), value: None };
         let row = Row::new(false, serde_json::json!(Logged { at, entry }).to_string());
         rows::replace_after(&self.folder.path, self.mark.rows, &[row])?;
         if let Some(summary) = self.mark.summary.clone() {
             self.folder.write_summary(&Summary { status, ended: Some(at), ..summary })?;
         }
-        self.push(None, false)
+        self.push(None, false)?;
+        cancel.map_or(Ok(()), |(letter, _)| self.discard(&letter))
     }
 
     fn enter(&mut self) -> Result<(), Error> {
@@ -192,9 +197,16 @@ impl<'a> Replica<'a> {
         Ok(())
     }
 
+    /// Gives up what this copy has added to a run that the store has.
+    pub fn take_back(&self) -> Result<(), Error> {
+        let Some(summary) = &self.mark.summary else { return Ok(()) };
+        rows::replace_after(&self.folder.path, self.mark.rows, &[])?;
+        self.folder.write_summary(summary)
+    }
+
     /// Makes the run `worker`'s, by writing its next part. False if someone else wrote it first.
     pub fn seize(&mut self, worker: &str) -> Result<bool, Error> {
-        rows::replace_after(&self.folder.path, self.mark.rows, &[])?;
+        self.take_back()?;
         self.add(Part { is_driven: true, worker: Some(worker.to_owned()), ..self.empty_part() })
     }
 
@@ -246,6 +258,7 @@ impl<'a> Replica<'a> {
     }
 
     fn add(&mut self, part: Part) -> Result<bool, Error> {
+        self.verify_presence()?;
         let is_added = self.depot.create(&self.next_key(0), &part)?;
         if is_added {
             self.mark.rows += part.rows.len() as i64;
@@ -253,6 +266,18 @@ impl<'a> Replica<'a> {
             self.save()?;
         }
         Ok(is_added)
+    }
+
+    /// A folder whose disk is not mounted takes writes, and they would be lost.
+    fn verify_presence(&self) -> Result<(), Error> {
+        let latest = part_key(&self.depot, self.mark.parts);
+        if self.mark.is_sent() && self.depot.read::<serde::de::IgnoredAny>(&latest)?.is_none() {
+            let (id, store) = (&self.folder.id, &self.mark.address.store);
+            return Err(Error::Unreachable(format!(
+                "run {id} is no longer in {store}; if that is mounted, someone has removed the run, and `kapell gc {id} --force` removes this copy"
+            )));
+        }
+        Ok(())
     }
 
     fn note(&mut self, Part { files, parcels, summary, is_driven, worker, .. }: Part) {

@@ -13,6 +13,7 @@ use crate::catalog::{Bundle, Folders};
 use crate::driver::Remote;
 use crate::inspect::{Conclusion, Inspection};
 use crate::journal::{Entry, Logged, RunStatus};
+use crate::question::Answer;
 use crate::replica::{Cluster, Replica};
 use crate::trees::Layout;
 
@@ -40,6 +41,13 @@ impl Run {
         self.machine.cluster.as_ref().map_or(Ok(false), |to| self.send(&**to).map(|()| true))
     }
 
+    /// Puts an answer in the journal, so that it counts only if the run is sent. False if it comes too late.
+    pub fn answer(&self, answer: Answer) -> bool {
+        let mut book = self.book.open();
+        let is_open = book.history.questions.contains_key(&answer.step);
+        is_open.then(|| book.log(Entry::Answered(answer))).is_some()
+    }
+
     /// Puts the run in the store, and asks for a worker.
     fn send(&self, cluster: &dyn Cluster) -> Result<(), Error> {
         let trees = open_trees(&self.machine, &self.folder, &self.manifest, &self.options)?;
@@ -49,7 +57,9 @@ impl Run {
         self.write_summary(RunStatus::Running)?;
         self.book.open().commit()?;
         // Only the first part has snapshots, and a later sender may have no checkout at all.
-        replica.push(Some(&trees).filter(|_| !replica.mark.is_sent()), true)?;
+        let pushed = replica.push(Some(&trees).filter(|_| !replica.mark.is_sent()), true);
+        // An answer that was refused must not be sent along with a later command.
+        pushed.inspect_err(|_| drop(replica.take_back()))?;
         cluster.wake(&self.folder.id, replica.mark.worker.as_deref())
     }
 
