@@ -95,7 +95,9 @@ fn every_command_in_the_manual_has_flags_that_exist() {
     assert!(commands.len() > 20);
     for command in commands {
         let ends = [" #", " |", " >", " <", " -- ", " \\", " &"];
-        let end = ends.iter().filter_map(|end| command.find(end)).min().unwrap_or(command.len());
+        let ends = ends.iter().flat_map(|end| command.match_indices(end)).map(|(at, _)| at);
+        let unquoted = ends.filter(|at| command[..*at].matches('\'').count() % 2 == 0);
+        let end = unquoted.min().unwrap_or(command.len());
         let script = format!("\"$0\" {} --help", &command[..end]);
         let output = flow.sealed("sh").args(["-c", &script, env!("CARGO_BIN_EXE_kapell")]).output();
         kapell_testkit::Ran::from(output.unwrap()).exits(0).prints("Usage:");

@@ -36,7 +36,7 @@ use crate::question::Question;
 use crate::trees::{self, Heads, Trees};
 use context::StepContext;
 pub use lanes::Lanes;
-pub use sessions::{Sessions, conversation_folder};
+pub use sessions::{Sessions, conversation_folder, portable_parts};
 
 pub struct Executor {
     pub machine: Arc<Machine>,

@@ -32,6 +32,18 @@ pub fn conversation_folder(run_folder: &Path, name: &str) -> PathBuf {
     run_folder.join("agents").join(format!("{:.16}", Hash::of(name)))
 }
 
+/// What was said in a conversation, for a back end that cannot go on with its own session.
+pub fn record_file(conversation: &Path, name: &str) -> PathBuf {
+    conversation.join(format!("said-{name}.md"))
+}
+
+/// The files and folders that another machine needs to go on with the conversation.
+pub fn portable_parts(run_folder: &Path, session: &Session) -> Vec<PathBuf> {
+    let folder = conversation_folder(run_folder, &session.name);
+    let record = session.record.iter().map(|name| record_file(&folder, name));
+    record.chain(kapell_agents::PORTABLE_PARTS.map(|part| folder.join(part))).collect()
+}
+
 impl Sessions {
     pub fn new(known: BTreeMap<String, Session>) -> Self {
         Self { state: Mutex::new(State { known, busy: BTreeSet::new() }), freed: Condvar::new() }

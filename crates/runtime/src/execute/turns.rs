@@ -3,13 +3,13 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use kapell_agents::{Answer, Backend, Cause, Event, Next, Stage, Tool, Turn, Watcher};
 use kapell_engine::Hash;
 
+use super::sessions::record_file;
 use super::{Break, Job};
 use crate::book::Book;
 use crate::error::at;
@@ -53,23 +53,20 @@ impl Watcher for StepWatcher {
 impl Talk {
     /// Takes up the record that [`Self::save_record`] named.
     pub fn new(backend: Box<dyn Backend>, turn: Turn, record: Option<&str>) -> Self {
-        let record = record.and_then(|name| fs::read_to_string(record_file(&turn, name)).ok());
+        let record = record
+            .and_then(|name| fs::read_to_string(record_file(&turn.conversation.folder, name)).ok());
         Self { backend, turn, record: record.unwrap_or_default() }
     }
 
     pub(super) fn save_record(&self) -> Result<String, Break> {
         let name = format!("{:.16}", Hash::of(&self.record));
-        let path = record_file(&self.turn, &name);
+        let path = record_file(&self.turn.conversation.folder, &name);
         let written = fs::create_dir_all(&self.turn.conversation.folder).and_then(|()| {
             let mut file = fs::File::create(&path)?;
             file.write_all(self.record.as_bytes()).and_then(|()| file.sync_data())
         });
         Ok(written.map(|()| name).map_err(at(&path))?)
     }
-}
-
-fn record_file(turn: &Turn, name: &str) -> PathBuf {
-    turn.conversation.folder.join(format!("said-{name}.md"))
 }
 
 impl Job<'_> {

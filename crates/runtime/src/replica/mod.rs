@@ -20,7 +20,7 @@ pub use index::refresh;
 use part::{Files, Line, Part};
 
 use crate::error::{Error, at};
-use crate::execute::conversation_folder;
+use crate::execute::portable_parts;
 use crate::folder::{RunFolder, Summary};
 use crate::journal::{Entry, Logged, Row, RunStatus, rows};
 use crate::trees::{self, Layout, Parcel, Trees};
@@ -247,10 +247,7 @@ impl<'a> Replica<'a> {
             Entry::Recorded(it) => Vec::from_iter(it.effects.and_then(|effects| effects.session)),
             _ => Vec::new(),
         };
-        let folders = sessions.iter().map(|it| conversation_folder(&self.folder.path, &it.name));
-        folders
-            .flat_map(|folder| kapell_agents::PORTABLE_PARTS.map(|part| folder.join(part)))
-            .collect()
+        sessions.iter().flat_map(|it| portable_parts(&self.folder.path, it)).collect()
     }
 
     fn empty_part(&self) -> Part {
