@@ -8,7 +8,10 @@ steps:
   - id: attempt
     loop: 6
     until: review.ok
-    stalled: review.status == "failed" and not review.comment and "the workflow was rejected"
+    stalled: >-
+      (review.status == "failed" and not review.comment and "the workflow was rejected")
+      or (checked.problems and previous and previous.compiler.workflow == compiler.workflow and "the model gave the same faulty draft again")
+      or (checked.problems and round % 6 == 0 and "the model's draft still has faults")
     steps:
       - id: compiler
         session: compiler
@@ -30,5 +33,9 @@ report: |
   {{ inputs.name | md }} is compiled and approved.
   {% endif %}
   {% for problem in attempt.checked.problems or [] %}
-  - {{ problem | md }}
+  {% if loop.first %}
+  The last draft has these faults:
+  {% endif %}
+
+  {{ problem | replace("built-in:protocols/", "") | indent(4, true) }}
   {% endfor %}

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Protocol;
+use super::{Protocol, order};
 use crate::writing::yaml;
 
 const MOST_ROUNDS: u64 = 100;
@@ -59,6 +59,7 @@ pub fn assemble(finder: &Finder, Assemble { protocol, draft }: Assemble) -> Asse
     {
         Ok(loaded) => {
             problems.extend(unused(&protocol, &loaded));
+            problems.extend(order::faults(&protocol, &file, &loaded.program));
             Assembled { problems, workflow, powers: powers(&loaded.program) }
         }
         Err(kapell_runtime::Error::Workflow(found)) => {

@@ -12,6 +12,13 @@ pub struct Item {
     pub digits: Range<usize>,
 }
 
+#[derive(Default)]
+pub struct Steps {
+    pub items: Vec<Item>,
+    /// The number of the first item after them, which is no step.
+    pub left_out: Option<Range<usize>>,
+}
+
 struct Line<'a> {
     at: usize,
     text: &'a str,
@@ -53,7 +60,7 @@ fn lines(text: &str, within: Range<usize>) -> impl Iterator<Item = Line<'_>> {
 }
 
 /// The steps of the text from `start` on, in order.
-pub fn steps(text: &str, start: usize) -> Vec<Item> {
+pub fn steps(text: &str, start: usize) -> Steps {
     static HEADED: LazyLock<Regex> =
         pattern!(r"(?i)^(?:#+ +[*_]*(?:step +)?|[*_]*step +)(\d+)[*_]*(?:[.):]|\s*$|\s+[-–—])");
     static LISTED: LazyLock<Regex> = pattern!(r"^\s*[*_]*(\d{1,9})[.)][*_]*\s");
@@ -79,23 +86,35 @@ pub fn steps(text: &str, start: usize) -> Vec<Item> {
     };
     let mut found =
         Some(from(&HEADED)).filter(|it| !it.is_empty()).unwrap_or_else(|| from(&LISTED));
-    let Some(first) = found.first().map(|(index, _)| &lines[*index]) else { return Vec::new() };
-    // The list ends at a heading as large as the one above it.
-    let above = lines.iter().rev().filter(|it| it.at <= first.at).find_map(Line::heading_level);
-    let end = lines.iter().enumerate().find(|(index, line)| {
-        let is_step = found.iter().any(|(step, _)| step == index);
-        let closes = line.heading_level().is_some_and(|level| level <= above.unwrap_or(7));
-        line.at > first.at && closes && !is_step
+    let Some(&(start, _)) = found.first() else { return Steps::default() };
+    found.retain(|(index, _)| lines[*index].indent() < lines[start].indent() + 2);
+    let levels = |within: Range<usize>| lines[within].iter().filter_map(Line::heading_level);
+    let above = levels(0..start + 1).next_back().unwrap_or(7);
+    // A title holds its sub-headings. The document's own, such as "Release in five steps", holds too much.
+    let outer = title.filter(|title| *title < start).and_then(|title| {
+        let level = lines[title].heading_level()?;
+        let is_documents = level == 1 && lines[title].text.split_whitespace().count() > 3;
+        (!is_documents && levels(title + 1..start).all(|it| it > level)).then_some(level)
     });
-    let end = end.map_or(text.len(), |(_, line)| line.at);
-    found
-        .retain(|(index, _)| lines[*index].at < end && lines[*index].indent() < first.indent() + 2);
+    let number = |digits: &Range<usize>| text[digits.clone()].parse::<u64>().unwrap_or(0);
+    // The list ends at a heading as large as its title, unless the count goes on behind it.
+    let goes_on = |pair: &&[(usize, Range<usize>)]| {
+        let (rise, between) =
+            (number(&pair[1].1).saturating_sub(number(&pair[0].1)), pair[0].0 + 1..pair[1].0);
+        let largest = levels(between).min();
+        largest.is_none_or(|it| it > outer.unwrap_or(above) || rise == 1 || it == 7 && rise > 0)
+    };
+    let count = found.windows(2).take_while(goes_on).count() + 1;
+    let left_out = found.drain(count..).next().map(|(_, digits)| digits);
+    let mut after = lines[found[count - 1].0 + 1..].iter();
+    let end = after.find(|line| line.heading_level().is_some_and(|level| level <= above));
+    let end = end.map_or(text.len(), |line| line.at);
     let ends = found.iter().skip(1).map(|(index, _)| lines[*index].at).chain([end]);
     let item = |((index, digits), end): (&(usize, Range<usize>), usize)| Item {
         span: lines[*index].at..end,
         digits: digits.clone(),
     };
-    found.iter().zip(ends).map(item).collect()
+    Steps { items: found.iter().zip(ends).map(item).collect(), left_out }
 }
 
 /// The words of each directive that begins `within`, without the quotes around them.
@@ -140,7 +159,7 @@ mod tests {
     use super::*;
 
     fn titles(text: &str) -> Vec<&str> {
-        steps(text, 0).into_iter().map(|it| text[it.span].trim_end()).collect()
+        steps(text, 0).items.into_iter().map(|it| text[it.span].trim_end()).collect()
     }
 
     #[test]

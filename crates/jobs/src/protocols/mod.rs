@@ -10,6 +10,7 @@ macro_rules! pattern {
 
 mod assemble;
 mod layout;
+mod order;
 mod placeholders;
 mod source;
 

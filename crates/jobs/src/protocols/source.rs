@@ -18,7 +18,7 @@ use super::placeholders::Placeholders;
 use super::{DRAFT, layout};
 
 /// Changes whenever an approved workflow should no longer be used.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// A model has to hold all of it, and its workflow, in mind.
 const MOST_BYTES: usize = 200_000;
 /// The agents that opencode and Claude Code have built in, and the roles that stand in for them.
@@ -125,7 +125,11 @@ impl Reader<'_> {
         let project = &self.finder.folders.project;
         let is_file = |name: &str| crate::tasks::is_inside(name) && project.join(name).is_file();
         let mut places = Placeholders::find(text, body.start, is_file);
-        let items = layout::steps(text, body.start);
+        let layout::Steps { items, left_out } = layout::steps(text, body.start);
+        if let Some(digits) = left_out {
+            let message = "this item is no step, since a heading above it ends the steps; if it is one, number it on from the last step";
+            self.warnings.push(self.problem(digits, message.to_owned()));
+        }
         for (item, position) in items.iter().zip(1..) {
             places.edits.push((item.digits.clone(), format!("{position}")));
         }

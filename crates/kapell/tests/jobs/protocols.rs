@@ -187,3 +187,41 @@ fn the_example_protocol_is_read_whole() {
         (5, &json!(4))
     );
 }
+
+#[test]
+fn steps_go_on_past_a_heading_and_items_left_out_are_named() {
+    let whole = [
+        "## Steps\n### Phase A\n1. One\n### Phase B\n2. Two\n3. Three\n",
+        "## Steps\n### Phase A\n1. One\n### Phase B\n1. Two\n2. Three\n",
+        "**EXECUTION STEPS:**\n1. One\n**Expected output:**\nText\n2. Two\n3. Three\n",
+    ];
+    for text in whole {
+        let scratch = with_protocol(&format!("{text}## Rules\n1. A rule\n"));
+        scratch.kapell(&["check", PATH]).exits(0).prints("Steps: 3").says("this item is no step");
+    }
+}
+
+#[test]
+fn whatever_follows_a_stop_waits_for_it() {
+    let scratch = with_protocol("1. Check.\n2. IF it fails, STOP.\n3. Publish.\n");
+    let draft = |needs: &str| {
+        format!(
+            "steps:\n- {{ id: a, x-step: 1, agent: '{{{{ inputs.arguments }}}}' }}\n\
+             - {{ id: gate, x-step: 2, if: not a.text, stop: Bad. }}\n\
+             - {{ id: b, x-step: 3, agent: Go., needs: [{needs}] }}\n"
+        )
+    };
+    for needs in ["", "a"] {
+        compile(&scratch, &draft(needs)).exits(1).prints("`b` could run before the STOP of step 2");
+    }
+    compile(&scratch, &draft("gate")).exits(3);
+}
+
+#[test]
+fn the_same_faulty_draft_twice_ends_a_compile() {
+    let scratch = with_protocol(PROTOCOL);
+    let ran = compile(&scratch, &DRAFT.replace("analyse.confidence <", "analyse.confidnce <"));
+    let ran = ran.exits(1).says("the same faulty draft").prints("--> draft.yaml:");
+    assert!(ran.stdout.contains("|\n    ") && !ran.stderr.contains("--reload"), "{}", ran.stdout);
+    assert_eq!(prompts(&scratch).len(), 2);
+}
