@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::outcome::MARKER;
+use super::outcome::{MARKER, TRIMMINGS};
 use super::{Chain, Phase};
 use crate::writing::{literal, yaml};
 
@@ -48,6 +48,10 @@ pub fn workflow(chain: &Chain) -> String {
         "call": "chains.collect",
         "with": { "phases": "{{ inputs.phases }}", "steps": ran },
     }));
+    // Only optional phases get this far with a failure.
+    steps.push(
+        json!({ "id": "nothing_done", "if": "outcome.all_failed", "stop": "every phase failed" }),
+    );
     yaml(&json!({
         "name": format!("chain {}", chain.name),
         "inputs": {
@@ -80,7 +84,8 @@ fn agent(phase: &Phase, before: &[Phase]) -> Value {
         seen(before, |earlier| earlier.forwards),
         gates.join(", ")
     );
-    let passed = format!("(this.outcome == 'not_applicable' or '{MARKER}' in this.text | lower)");
+    let last = format!(r"this.text | trim | split('\n') | last | trim('{TRIMMINGS}') | lower");
+    let passed = format!("(this.outcome == 'not_applicable' or {last} == '{MARKER}')");
     let done = if phase.must_change {
         "this.outcome == 'done' and this.diff"
     } else {

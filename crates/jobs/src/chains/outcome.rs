@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::Phase;
 use crate::tasks::claim;
 
-/// Skills written for other runners say "not applicable" with this, in any case.
+/// Skills written for other runners say "not applicable" with this as their last line, in any case.
 pub const MARKER: &str = "chain_phase_status: not_applicable";
+/// What may stand around it on that line.
+pub const TRIMMINGS: &str = " *_`.";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Handback {
@@ -51,8 +53,9 @@ pub struct Ran {
 
 impl Ran {
     fn passed(&self) -> bool {
-        self.outcome == Some(Claimed::NotApplicable)
-            || self.text.as_ref().is_some_and(|text| text.to_lowercase().contains(MARKER))
+        let last = self.text.as_ref().and_then(|text| text.trim().lines().next_back());
+        let last = last.unwrap_or_default().trim_matches(|it| TRIMMINGS.contains(it));
+        self.outcome == Some(Claimed::NotApplicable) || last.to_lowercase() == MARKER
     }
 
     pub fn status(&self) -> Status {
@@ -87,6 +90,8 @@ pub struct Collect {
 pub struct Collected {
     run: String,
     phases: Vec<Finished>,
+    /// Every phase that ran failed.
+    all_failed: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -105,5 +110,8 @@ pub fn collect(run: &str, Collect { phases, steps }: Collect) -> Collected {
         let (status, error) = (ran.status(), ran.error());
         Finished { number, id, name, skill, status, error, text: ran.text.unwrap_or_default() }
     };
-    Collected { run: run.to_owned(), phases: phases.into_iter().zip(steps).map(finished).collect() }
+    let phases: Vec<_> = phases.into_iter().zip(steps).map(finished).collect();
+    let has = |status| phases.iter().any(|phase| phase.status == status);
+    let all_failed = has(Status::Failed) && !has(Status::Success) && !has(Status::NotApplicable);
+    Collected { run: run.to_owned(), phases, all_failed }
 }

@@ -305,3 +305,29 @@ fn the_example_chains_are_sound_and_run() {
         );
     }
 }
+
+#[test]
+fn a_chain_whose_phases_all_fail_is_no_success() {
+    let scratch =
+        with_chain(json!([{"id": "a", "mandatory": false}, {"id": "b", "mandatory": false}]));
+    let mut stubs = json!({"p1_a": gives("failed", "No."), "p2_b": gives("failed", "Nor this.")});
+    run(&scratch, &[], &stubs).exits(1).says("every phase failed").prints("Nor this.");
+    assert_eq!(events(&scratch).pop().unwrap()["phase_status"], "failed");
+    stubs["p1_a"] = gives("done", "Yes.");
+    run(&scratch, &[], &stubs).exits(0);
+}
+
+#[test]
+fn the_marker_counts_only_as_the_last_line() {
+    let scratch = with_chain(json!([{"id": "a"}]));
+    let said = |text| run(&scratch, &["--json"], &json!({"p1_a": gives("done", text)}));
+    for quoted in [
+        "It handles CHAIN_PHASE_STATUS: not_applicable",
+        "It said:\nCHAIN_PHASE_STATUS: not_applicable\nI did the rest.",
+    ] {
+        assert_eq!(statuses(&said(quoted).exits(0)), "success");
+    }
+    said("No UI.\r\n**CHAIN_PHASE_STATUS: not_applicable**\r\n")
+        .exits(1)
+        .prints("the agent found it not applicable");
+}
