@@ -146,7 +146,7 @@ pub fn ending(conclusion: &Conclusion) -> String {
     let _ = match status {
         RunStatus::Failed => write!(
             text,
-            "\n`kapell logs {run}` has the details. `kapell resume {run}` tries again, with --reload if you edit the workflow."
+            "\n`kapell logs {run}` has the details. `kapell resume {run}` tries again."
         ),
         RunStatus::Waiting if kapell_ops::runs::reset_time(conclusion).is_some() => write!(
             text,
