@@ -5,6 +5,7 @@ inputs:
   review: { type: bool, default: false } # a person approves the plan first
   allow_network: { type: bool, default: false }
   permission: { type: read|edit|run, default: run }
+  session: { type: string, default: "" } # the session file, which no task may change
   model: { type: string, default: "" } # the planner's, over its role's own
   head_timeout: { type: number, default: 300 } # seconds
   task_timeout: { type: number, default: 600 }
@@ -24,6 +25,7 @@ steps:
       tasks: "{{ decompose.tasks }}"
       allow_network: "{{ inputs.allow_network or inputs.review }}" # a review shows the hosts
       permission: "{{ inputs.permission }}"
+      session: "{{ inputs.session }}"
       task_timeout: "{{ inputs.task_timeout }}"
 
   - id: summarize

@@ -5,11 +5,15 @@ inputs:
   tasks: [tasks.Task]
   allow_network: { type: bool, default: false }
   permission: { type: read|edit|run, default: run }
+  session: { type: string, default: "" } # the session file, which no task may change
   task_timeout: { type: number, default: 600 }
 steps:
   - id: assigned
     call: tasks.assign
-    with: { tasks: "{{ inputs.tasks }}", permission: "{{ inputs.permission }}" }
+    with:
+      tasks: "{{ inputs.tasks }}"
+      permission: "{{ inputs.permission }}"
+      session: "{{ inputs.session }}"
 
   - id: network
     if: not inputs.allow_network and assigned.tasks | selectattr("network") | list
@@ -22,7 +26,7 @@ steps:
     after: item.after
     role: sub-agent
     tools: "{{ item.tools }}"
-    write: "{{ item.write }}"
+    write: "{{ item.scope }}"
     network: "{{ item.network if inputs.allow_network or network.ok else [] }}"
     timeout: "{{ inputs.task_timeout }}"
     agent: ./tasks/task.md

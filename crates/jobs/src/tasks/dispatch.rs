@@ -4,6 +4,7 @@ use kapell_runtime::library::CallError;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::scope::sparing;
 use super::task::{Status, Task, faults, graph, upstream};
 
 /// The most that tasks may do. Each level lies within the sandbox.
@@ -19,6 +20,8 @@ pub enum Permission {
 pub struct Assign {
     tasks: Vec<Task>,
     permission: Permission,
+    /// The session file, from the working folder. Empty if none lies in it.
+    session: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -34,13 +37,15 @@ struct Assignment {
     /// Those that an earlier dispatch completed.
     known: Vec<Task>,
     write: Vec<String>,
+    /// `write`, less the session file.
+    scope: Vec<String>,
     must_change: bool,
     tools: Vec<&'static str>,
     /// As the `network` key takes it.
     network: Vec<String>,
 }
 
-pub fn assign(Assign { tasks, permission }: Assign) -> Result<Assigned, CallError> {
+pub fn assign(Assign { tasks, permission, session }: Assign) -> Result<Assigned, CallError> {
     if let Some((_, fault)) = faults(&tasks).into_iter().next() {
         return Err(CallError::new(fault));
     }
@@ -65,11 +70,14 @@ pub fn assign(Assign { tasks, permission }: Assign) -> Result<Assigned, CallErro
         let extras =
             [("shell", runs), ("webfetch", runs), ("websearch", task.search != Some(false))];
         let extras = extras.into_iter().filter_map(|(tool, granted)| granted.then_some(tool));
+        let must_change = !files.is_empty() && task.must_change.unwrap_or(task.files.is_some());
+        let write = if permission == Permission::Read { Vec::new() } else { files };
         Assignment {
             after: after.iter().map(|other| other.id.clone()).collect(),
             known: known.into_iter().cloned().collect(),
-            must_change: !files.is_empty() && task.must_change.unwrap_or(task.files.is_some()),
-            write: if permission == Permission::Read { Vec::new() } else { files },
+            must_change,
+            scope: write.iter().flat_map(|entry| sparing(entry, &session)).collect(),
+            write,
             tools: ["read", "search", "edit"].into_iter().chain(extras).collect(),
             network: match &task.network {
                 _ if !runs => Vec::new(),
@@ -79,7 +87,14 @@ pub fn assign(Assign { tasks, permission }: Assign) -> Result<Assigned, CallErro
             task: task.clone(),
         }
     };
-    Ok(Assigned { tasks: (0..tasks.len()).filter(can_run).map(assignment).collect() })
+    let tasks: Vec<_> = (0..tasks.len()).filter(can_run).map(assignment).collect();
+    match tasks.iter().find(|it| it.must_change && permission == Permission::Read) {
+        Some(Assignment { task, .. }) => Err(CallError::new(format!(
+            "task `{}` must change files, but DISPATCH_PERMISSION allows no edits; set it to acceptEdits, or mark the task `skipped`",
+            task.id
+        ))),
+        None => Ok(Assigned { tasks }),
+    }
 }
 
 /// The agent step of one task.
@@ -187,7 +202,7 @@ mod tests {
         #[test]
         fn a_dispatch_leaves_no_task_without_an_outcome(session in sessions()) {
             let (before, succeeds): (Vec<Task>, Vec<bool>) = session.into_iter().unzip();
-            let assigned = assign(Assign { tasks: before.clone(), permission: Permission::Run }).unwrap();
+            let assigned = assign(Assign { tasks: before.clone(), permission: Permission::Run, session: String::new() }).unwrap();
             let mut attempts: Vec<Attempt> = Vec::new();
             for Assignment { task, after, known, .. } in assigned.tasks {
                 prop_assert!(known.iter().all(|other| other.status == Status::Completed));

@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod plan;
+mod scope;
 mod session;
 mod task;
 

@@ -1,3 +1,4 @@
+use kapell_testkit::{Model, Reply, Rule};
 use serde_json::json;
 
 use super::*;
@@ -277,4 +278,60 @@ fn one_run_at_a_time_works_on_a_session() {
     ] {
         stubbed(&scratch, stage, &json!({})).exits(2).says("another run is working on");
     }
+}
+
+/// Dispatches to agents that run each of these commands in turn, and say after each that they are done.
+fn dispatch_running(scratch: &mut Scratch, commands: &[&str]) -> Ran {
+    let turn = |command: &&str| [Reply::shell(*command), Reply::structured(done("Made."))];
+    let model = Model::start(vec![Rule::new(commands.iter().flat_map(turn))]);
+    scratch.set_var("ANTHROPIC_API_KEY", "dummy");
+    scratch.set_var("ANTHROPIC_BASE_URL", model.url());
+    scratch.kapell(&["tasks", "dispatch", "--backend", "anthropic", "--no-sandbox", "--json"])
+}
+
+#[test]
+fn no_task_may_change_the_session_file() {
+    let mut scratch = with_session(json!([task("a", &[])]));
+    let files = ["g", "stat", "states", ".hidden", "state/session", "state/session.json5", "s/t/u"];
+    let kept = scratch.top.join("kept");
+    let kept = kept.display();
+    let first =
+        format!("mkdir -p s/t; touch {}; cp {FILE} '{kept}'; echo {{}} > {FILE}", files.join(" "));
+    dispatch_running(&mut scratch, &[&first, &format!("cp '{kept}' {FILE}")]).exits(0);
+    scratch.kapell(&["apply"]).exits(0);
+    assert!(files.iter().all(|file| scratch.dir.join(file).exists()));
+    assert_eq!(column(&session(&scratch)["tasks"], "status"), "completed");
+}
+
+#[test]
+fn a_run_that_was_built_on_is_no_candidate_for_apply() {
+    let mut scratch = with_session(json!([task("a", &[])]));
+    dispatch_running(&mut scratch, &["touch g"]).exits(0);
+    let mut more = session(&scratch);
+    more["tasks"].as_array_mut().unwrap().push(task("b", &[]));
+    scratch.write(FILE, more.to_string());
+    dispatch_running(&mut scratch, &["touch h"]).exits(0);
+    scratch.kapell(&["apply"]).exits(0);
+    assert!(scratch.dir.join("g").exists() && scratch.dir.join("h").exists());
+}
+
+#[test]
+fn a_dispatch_says_when_the_run_of_completed_tasks_is_gone() {
+    let scratch = with_session(json!([task("a", &[])]));
+    let dispatch = || stubbed(&scratch, &["tasks", "dispatch"], &json!({"work": done("Some.")}));
+    dispatch().exits(0);
+    assert!(!dispatch().exits(0).stderr.contains("is gone"));
+    let run = text(&session(&scratch)["metadata"]["kapell"]["dispatch"]);
+    scratch.kapell(&["gc", &run, "--force"]).exits(0);
+    dispatch().exits(0).says("unapplied changes of the completed tasks `a`");
+}
+
+#[test]
+fn a_task_that_must_edit_and_may_not_costs_no_agent() {
+    let mut scratch = with_session(json!([{"id": "a", "description": "Do.", "files": ["g"]}]));
+    scratch.set_var("DISPATCH_PERMISSION", "plan");
+    stubbed(&scratch, &["tasks", "dispatch"], &json!({"work": done("Some.")}))
+        .exits(1)
+        .says("DISPATCH_PERMISSION allows no edits");
+    assert!(prompts(&scratch).is_empty());
 }

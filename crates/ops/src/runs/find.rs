@@ -1,5 +1,6 @@
 //! Finding the run that a command means.
 
+use kapell_engine::core::Phase;
 use kapell_runtime::folder::{RunFolder, Summary};
 use kapell_runtime::inspect::Inspection;
 use kapell_runtime::journal::RunStatus;
@@ -53,14 +54,24 @@ fn unnamed(env: &Env, wanted: Wanted) -> Vec<RunFolder> {
         let _ = cluster::catch_up(env, folder);
         Inspection::open(folder).map(|run| run.history).unwrap_or_default()
     };
+    // What newer runs began from. Each of them holds those changes too.
+    let mut built_on = Vec::new();
     let fitting = runs.iter().filter(|(folder, Summary { status, .. })| match wanted {
         Wanted::Latest => false,
         Wanted::Resumable => !matches!(status, RunStatus::Done | RunStatus::Cancelled),
         Wanted::Asking => !status.is_over() && !history(folder).questions.is_empty(),
         Wanted::Unfinished => !status.is_over(),
         Wanted::Unapplied => {
-            let heads = history(folder).heads();
-            !heads.is_empty() && !kapell_runtime::trees::is_applied(&folder.path, &heads)
+            let history = history(folder);
+            let heads = history.heads();
+            let is_carried = built_on.contains(&heads);
+            built_on.extend(history.effects().into_iter().find_map(|(key, effects)| {
+                let is_start = key.step.is_empty() && key.phase == Phase::Enter;
+                Some(effects.change.as_ref().filter(|_| is_start)?.after.clone())
+            }));
+            !heads.is_empty()
+                && !is_carried
+                && !kapell_runtime::trees::is_applied(&folder.path, &heads)
         }
     });
     let fitting: Vec<_> = fitting.map(|(folder, _)| RunFolder::clone(folder)).collect();

@@ -36,6 +36,11 @@ impl SessionFile {
         }
     }
 
+    /// Its path from `root`, if it lies there.
+    pub fn within(&self, root: &Path) -> Option<&str> {
+        self.0.strip_prefix(root.canonicalize().ok()?).ok()?.to_str()
+    }
+
     /// Held by the one run that may write the file. It lies in `KAPELL_HOME`, and leaves the workspace clean.
     pub fn lock(&self, env: &Env) -> Result<File, Error> {
         let folder = env.home.join("sessions");

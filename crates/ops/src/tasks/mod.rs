@@ -40,7 +40,7 @@ pub fn run(env: &Env, choices: &Choices, request: String) -> Result<Start, Error
     let inputs = [
         vec![("request", request.into()), ("review", choices.review.into())],
         head(env, choices)?,
-        crew(env, choices)?,
+        crew(env, choices, &keeper)?,
     ];
     Ok(start("do", inputs.concat(), keeper))
 }
@@ -71,10 +71,12 @@ pub fn dispatch(env: &Env, choices: &Choices) -> Result<Start, Error> {
         !heads.is_empty() && !is_applied(&run.folder.path, &heads)
     });
     let keeper = Keeper { apply: choices.apply, dispatches: true, ..keeper };
+    let inputs = [told(&session), crew(env, choices, &keeper)?].concat();
     Ok(Start {
+        warnings: lost(env, &session).into_iter().collect(),
         builds_on: unapplied.is_some(),
         continues: unapplied.map(|run| run.folder.id),
-        ..start("tasks-dispatch", [told(&session), crew(env, choices)?].concat(), keeper)
+        ..start("tasks-dispatch", inputs, keeper)
     })
 }
 
@@ -145,6 +147,20 @@ fn earlier(env: &Env, session: &Session, job: &str) -> Result<Option<Inspection>
     Ok(is_here.then_some(run))
 }
 
+/// A warning if the last dispatch has been removed, since what completed tasks changed was in it.
+fn lost(env: &Env, session: &Session) -> Option<String> {
+    let run = session.run("dispatch").filter(|id| find(env, Some(id), Wanted::Latest).is_err())?;
+    let completed = session.tasks.iter().filter(|task| task.status == Status::Completed);
+    let writers = completed.filter(|task| task.files.as_ref().is_none_or(|it| !it.is_empty()));
+    let ids: Vec<_> = writers.map(|task| format!("`{}`", task.id)).collect();
+    (!ids.is_empty()).then(|| {
+        format!(
+            "run {run} is gone, and with it any unapplied changes of the completed tasks {}; to do one again, set its status to `pending`",
+            ids.join(", ")
+        )
+    })
+}
+
 fn require_text(noun: &str, text: &str) -> Result<(), Error> {
     if text.trim().is_empty() {
         return Err(Error::usage(format!("the {noun} is blank"))
@@ -163,7 +179,7 @@ fn head(env: &Env, choices: &Choices) -> Result<Inputs, Error> {
     Ok(model.into_iter().chain(timeout).collect())
 }
 
-fn crew(env: &Env, choices: &Choices) -> Result<Inputs, Error> {
+fn crew(env: &Env, choices: &Choices, keeper: &Keeper) -> Result<Inputs, Error> {
     const MODES: [(&str, Permission); 6] = [
         ("bypassPermissions", Permission::Run),
         ("auto", Permission::Run),
@@ -183,7 +199,11 @@ fn crew(env: &Env, choices: &Choices) -> Result<Inputs, Error> {
         seconds(env, "DISPATCH_TIMEOUT_MS", 1000.0)?.map(|it| ("task_timeout", it.into()));
     let inputs =
         [("permission", json!(permission)), ("allow_network", choices.allow_network.into())];
-    Ok(inputs.into_iter().chain(timeout).collect())
+    let session = match &keeper.file {
+        Some(file) => file.within(&Project::open(env)?.layout.root),
+        None => None,
+    };
+    Ok(inputs.into_iter().chain(timeout).chain(session.map(|it| ("session", it.into()))).collect())
 }
 
 /// A bare number is in the variable's own unit. Both variables also take a time such as `10m`.
