@@ -14,7 +14,8 @@ async function connect(env = {}) {
   const { tools } = await client.listTools();
   const call = async (name, args = {}, options = undefined) => {
     // Whatever the server accepts, the schema that it publishes must accept too.
-    const { $schema, ...schema } = tools.find((tool) => tool.name === name).inputSchema;
+    const schema = { ...tools.find((tool) => tool.name === name).inputSchema };
+    delete schema.$schema;
     const checked = new AjvJsonSchemaValidator().getValidator(schema)(args);
     assert.ok(checked.valid, checked.errorMessage);
     const result = await client.callTool({ name, arguments: args }, undefined, options);
