@@ -105,6 +105,15 @@ impl Scratch {
         command
     }
 
+    /// A script for `sh -e`, in which `kapell` is the binary.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut shell = self.sealed("sh");
+        // An earlier call may have made the link.
+        let _ = std::os::unix::fs::symlink(&self.program, self.top.join("bin/kapell"));
+        shell.args(["-ec", script]);
+        shell
+    }
+
     pub fn kapell(&self, args: &[&str]) -> Ran {
         self.command(args).output().expect("kapell starts").into()
     }

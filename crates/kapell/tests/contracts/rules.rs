@@ -43,14 +43,3 @@ fn a_faulty_rule_is_refused_with_its_cause() {
         scratch.kapell(&["map"]).exits(2).says("courier.yml").says(cause);
     }
 }
-
-#[test]
-fn the_rule_file_in_the_manual_passes() {
-    let manual = include_str!("../../../../docs/contracts.md");
-    let rules = manual.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    assert!(rules.contains("examples:"));
-    let scratch = scratch();
-    scratch.repo("a", &[("a.py", "")]);
-    scratch.write(".kapell/rules/own.yml", rules);
-    scratch.kapell(&["map", "--check-rules"]).exits(0);
-}

@@ -5,7 +5,6 @@ mod changes;
 mod check;
 mod commands;
 mod crash;
-mod docs;
 mod every_kind;
 mod journal;
 mod language;

@@ -102,29 +102,3 @@ fn what_is_only_odd_is_a_warning() {
     scratch.write("p.md", "1. One\n7. Two, with @docs/gone.md\n");
     scratch.kapell(&["check", "p.md"]).exits(0).says("this is step 2").says("no file docs/gone.md");
 }
-
-#[test]
-fn every_command_and_flag_that_the_pages_name_exists() {
-    let scratch = scratch();
-    let mut named = 0;
-    for page in ["coming-from", "tasks", "protocols", "chains"] {
-        let page = scratch.read(examples().join(format!("../docs/{page}.md")));
-        for command in
-            page.split(['`', '\n', '|']).filter_map(|it| it.trim().strip_prefix("kapell "))
-        {
-            let words: Vec<&str> = command.split([' ', '[', ']']).collect();
-            // A sentence may begin with the name too.
-            if !page.contains(&format!("`kapell {command}`")) && !command.contains("--") {
-                continue;
-            }
-            let depth = if ["tasks", "skills"].contains(&words[0]) { 2 } else { 1 };
-            let help = scratch.kapell(&[&words[..depth], &["--help"]].concat()).exits(0);
-            words
-                .iter()
-                .filter(|word| word.starts_with("--"))
-                .fold(help, |help, flag| help.prints(flag));
-            named += 1;
-        }
-    }
-    assert!(named > 40, "{named}");
-}

@@ -1,8 +1,7 @@
 //! The workspace that these tests and their end-to-end twins share.
 
-use std::path::{Path, PathBuf};
-
 use kapell_testkit::Scratch;
+pub use kapell_testkit::manual::repository;
 
 pub const API: &str = "const express = require('express');
 const app = express();
@@ -19,10 +18,6 @@ pub const AWKWARD: &str = "It's \"odd\": $(touch ran) `touch ran` !`touch ran` $
 /// A workflow that waits for a person, and starts no process.
 pub const GATE: &str =
     "inputs: { text: string }\nsteps: [{ id: gate, approve: '{{ inputs.text }}' }]\n";
-
-pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().expect("the repository")
-}
 
 /// Adds `web`, which calls `api`, and puts kapell on the PATH.
 pub fn system(scratch: Scratch) -> Scratch {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use kapell_testkit::Scratch;
 use kapell_testkit::flow::{Flow, eventually, finish};
+use kapell_testkit::manual::{copy_examples, example};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use prost::Message;
 use serde_json::{Value, json};
@@ -200,4 +201,14 @@ fn the_manual_lists_every_event_of_the_stream_with_its_fields() {
         seen.insert(name);
     }
     assert!(seen.len() >= 9, "{seen:?}");
+}
+
+#[test]
+fn the_manuals_example_sends_a_trace() {
+    let (collector, scratch) = (collector(), Scratch::new(env!("CARGO_BIN_EXE_kapell")));
+    copy_examples(&scratch, "shop", ".");
+    let commands =
+        example("telemetry", "export OTEL").with("http://localhost:4318", &collector.url);
+    commands.run(&scratch).exits(0);
+    assert_eq!(step(&spans(&collector), "")["name"], "kapell triage");
 }

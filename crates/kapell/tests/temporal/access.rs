@@ -3,6 +3,7 @@
 use kapell_testkit::Scratch;
 use kapell_testkit::cluster::{Daemon, Worker, free_port};
 use kapell_testkit::flow::Flow;
+use kapell_testkit::manual::{copy_examples, example};
 
 use crate::{Cluster, LENIENT};
 
@@ -32,8 +33,11 @@ fn a_wrong_address_is_a_clear_error_and_starts_nothing() {
 fn the_users_settings_send_runs_and_a_projects_do_not() {
     let cluster = Cluster::start();
     let (server, store) = (&cluster.temporal.address, cluster.store.path().display());
-    let settings =
-        format!("[workers]\ntemporal = '{server}'\nstore = '{store}'\nnamespace = 'team'\n");
+    let settings = example("temporal", "[workers]")
+        .with("temporal.example.com:7233", server)
+        .with("s3://team-bucket/kapell", store)
+        .with("agents", "team")
+        .text;
     let [place, sender] = [(); 2].map(|()| Scratch::new(env!("CARGO_BIN_EXE_kapell")));
     let flow = Flow::new(sender, ONE);
     flow.write("kapell.toml", &settings);
@@ -100,4 +104,27 @@ fn tls_with_an_api_key_reaches_a_server_that_demands_both() {
     cluster.vars.push(("TEMPORAL_API_KEY", "dummy-key".to_owned()));
     let _worker = cluster.worker();
     cluster.flow(ONE).run(&[]).exits(0);
+}
+
+#[test]
+fn the_manuals_three_commands_triage_a_ticket_on_a_worker() {
+    let (mut scratch, port) = (Scratch::new(env!("CARGO_BIN_EXE_kapell")), free_port());
+    scratch.set_var("TEMPORAL_VERSION_CHECK_DISABLED", "1");
+    copy_examples(&scratch, "shop", ".");
+    let store = scratch.top.join("store");
+    std::fs::create_dir(&store).unwrap();
+    let start = format!("cd ..; exec {}/temporal server start-dev", crate::servers().display());
+    let [server, worker, triage] = example("temporal", "start-dev")
+        .with("temporal server start-dev", format!("{start} --headless --port {port}"))
+        .with("kapell worker", "exec kapell worker")
+        .with("7233", port)
+        .with("/mnt/kapell", store.display())
+        .lines();
+    let [_server, worker] = [(server, "Server:"), (worker, "is ready")].map(|(line, ready)| {
+        let mut daemon = Daemon::start(&mut line.command(&scratch), scratch.top.join(ready));
+        daemon.await_ready(|daemon| daemon.log().contains(ready));
+        daemon
+    });
+    triage.run(&scratch).exits(0).prints("user_id");
+    assert!(worker.log().contains(" taken"));
 }

@@ -3,6 +3,7 @@
 mod acp;
 mod codex;
 mod conformance;
+mod manual;
 mod opencode;
 
 use kapell_testkit::flow::Flow;

@@ -1,6 +1,6 @@
 use super::*;
 
-fn analysis(path: &str, line: u32, quote: &str) -> Act {
+pub fn analysis(path: &str, line: u32, quote: &str) -> Act {
     let why = json!({"why": "Why is it refused?", "because": "The claim is gone."});
     answers(json!({"problem": "Signed-in users are refused.", "whys": vec![why; 5],
         "root_cause": "Two services read a claim that auth renamed.", "category": "design",
@@ -8,7 +8,7 @@ fn analysis(path: &str, line: u32, quote: &str) -> Act {
         "immediate_fix": "Read `sub`.", "systemic_fix": "Share one contract test."}))
 }
 
-fn options(name: &str, confidence: u8) -> Act {
+pub fn options(name: &str, confidence: u8) -> Act {
     let option = |name, confidence, recommended| {
         json!({"name": name, "description": "In each reader.", "pros": [], "cons": [], "effort": "low",
             "confidence": confidence, "risk": 10, "soundness": 90, "recommended": recommended})
@@ -17,12 +17,12 @@ fn options(name: &str, confidence: u8) -> Act {
     answers(json!({"options": options, "recommendation": "It is the standard claim."}))
 }
 
-fn verdict(resolved: bool, reason: &str, path: &str, line: u32, quote: &str) -> Act {
+pub fn verdict(resolved: bool, reason: &str, path: &str, line: u32, quote: &str) -> Act {
     let evidence = json!([{"path": path, "line": line, "quote": quote}]);
     answers(json!({"resolved": resolved, "reason": reason, "evidence": evidence}))
 }
 
-fn done() -> Act {
+pub fn done() -> Act {
     Act::Say(Reply::text("All tests pass."))
 }
 

@@ -2,7 +2,7 @@ use super::github::GitHub;
 use super::*;
 
 /// A specialist's answer. With `after`, it has a change to make.
-fn specialist(path: &str, line: u32, quote: &str, after: Option<&[&str]>) -> Act {
+pub fn specialist(path: &str, line: u32, quote: &str, after: Option<&[&str]>) -> Act {
     let evidence = json!([{"path": path, "line": line, "quote": quote}]);
     let report = match after {
         None => json!({"verdict": "NOT_RESPONSIBLE", "confidence": 90, "summary": "It is right.",

@@ -4,6 +4,7 @@ mod define;
 mod fix;
 mod from;
 mod github;
+mod manual;
 mod pr;
 mod ticket;
 mod verify;

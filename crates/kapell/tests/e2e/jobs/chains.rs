@@ -1,22 +1,14 @@
-use std::path::Path;
+use kapell_testkit::manual::copy_examples;
 
 use super::*;
 
-fn gives(outcome: &str, text: &str) -> Reply {
+pub fn gives(outcome: &str, text: &str) -> Reply {
     Reply::structured(json!({"outcome": outcome, "text": text}))
 }
 
-fn with_examples(model: &Model) -> Scratch {
+pub fn with_examples(model: &Model) -> Scratch {
     let mut scratch = with_claude(model);
-    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/skills/.");
-    scratch.write(scratch.user_home.join(".agents/skills/.keep"), "");
-    let copy = scratch
-        .sealed("cp")
-        .arg("-R")
-        .arg(examples)
-        .arg(scratch.user_home.join(".agents/skills"))
-        .output();
-    Ran::from(copy.expect("cp runs")).exits(0);
+    copy_examples(&scratch, "skills", scratch.user_home.join(".agents/skills"));
     let allowlist = scratch.read(scratch.user_home.join(".agents/skills/executable_skills.json"));
     scratch.write(scratch.user_home.join(".config/kapell/executable_skills.json"), allowlist);
     scratch.set_var("SKILL_DISPATCH_LOG_PATH", scratch.top.join("events.jsonl").to_string_lossy());

@@ -1,6 +1,7 @@
 //! Task graphs, protocols and chains, through the real Claude Code.
 
 mod chains;
+mod manual;
 mod protocols;
 mod tasks;
 

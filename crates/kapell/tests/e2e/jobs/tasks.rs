@@ -1,17 +1,17 @@
 use super::*;
 
-const PLANNER: &str = "Plan this request";
+pub const PLANNER: &str = "Plan this request";
 const WRITER: &str = "Write the answer that the user reads";
 
-fn plans(tasks: Value) -> Reply {
+pub fn plans(tasks: Value) -> Reply {
     Reply::structured(json!({"tasks": tasks}))
 }
 
-fn done(result: &str) -> Reply {
+pub fn done(result: &str) -> Reply {
     Reply::structured(json!({"done": true, "result": result}))
 }
 
-fn answers() -> Rule {
+pub fn answers() -> Rule {
     told(WRITER, [Reply::structured(json!({"answered": true, "answer": "Here it is."}))])
 }
 

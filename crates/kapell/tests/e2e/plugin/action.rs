@@ -1,5 +1,6 @@
 //! actionlint on the GitHub Action, as the manual uses it.
 
+use kapell_testkit::manual::example;
 use kapell_testkit::{Ran, Scratch};
 use serde_json::{Value, json};
 
@@ -10,20 +11,17 @@ use super::system::repository;
 fn actionlint_passes_the_action_its_scripts_and_the_manuals_workflows() {
     let scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
     let read = |file: &str| std::fs::read_to_string(repository().join(file)).unwrap();
-    let (action, manual) = (read("action.yml"), read("docs/github-action.md"));
+    let action = read("action.yml");
     scratch.repo(
         ".",
         &[("action.yml", &action), (".github/workflows/ci.yml", &read(".github/workflows/ci.yml"))],
     );
-    let examples: Vec<_> =
-        manual.split("```").filter_map(|block| block.strip_prefix("yaml\n")).collect();
-    assert!(!examples.is_empty());
-    for (number, example) in examples.iter().enumerate() {
-        assert!(example.contains("OWNER/kapell@COMMIT"));
-        scratch.write(
-            format!(".github/workflows/{number}.yml"),
-            example.replace("OWNER/kapell@COMMIT", "./"),
-        );
+    let monorepo = example("github-action", "checkout@v4\n      - uses: OWNER");
+    for (number, workflow) in
+        [monorepo, example("github-action", "READ_SERVICES")].iter().enumerate()
+    {
+        let workflow = workflow.clone().with("OWNER/kapell@COMMIT", "./");
+        scratch.write(format!(".github/workflows/{number}.yml"), workflow.text);
     }
     // It reads an action's inputs and outputs, but checks steps only in a workflow.
     let parsed: Value = serde_saphyr::from_str(&action).unwrap();

@@ -3,6 +3,7 @@
 use std::sync::{Arc, RwLock};
 
 use kapell_testkit::flow::eventually;
+use kapell_testkit::manual::example;
 use kapell_testkit::{Model, Ran, Reply, Scratch};
 use serde_json::json;
 
@@ -47,8 +48,8 @@ fn it_validates_strictly_and_installs_from_a_clone() {
     let clone = repository().display().to_string();
     plugin_command(&scratch, &["validate", "--strict", &clone]);
     plugin_command(&scratch, &["validate", "--strict", &format!("{clone}/plugin")]);
-    plugin_command(&scratch, &["marketplace", "add", &clone]);
-    plugin_command(&scratch, &["install", "kapell@kapell"]);
+    example("plugin", "claude plugin").with("/path/to/kapell", &clone).run(&scratch).exits(0);
+    example("plugin", "kapell setup").run(&scratch).exits(0).prints("claude-tools");
     assert_eq!(
         scratch.kapell(&["setup", "--json"]).exits(0).json()["changes"].as_array().map(Vec::len),
         Some(1)

@@ -1,6 +1,7 @@
 //! Webhooks, from a signed delivery to a comment at a stand-in. kapell has no default address for
 //! any service, so no test can reach a real one.
 
+mod manual;
 mod queue;
 mod services;
 mod stand_in;
