@@ -1,7 +1,8 @@
 //! The journal and its history, kept in step, for the driver and its executors to share.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use kapell_base::lock;
 use kapell_engine::Hash;
 use kapell_engine::evaluate::{Stored, Values};
 
@@ -15,11 +16,6 @@ pub struct Pages {
     /// Entries that the observer has not been shown.
     pub news: Vec<Logged>,
     points_to_crash: Option<u64>,
-}
-
-/// A step that panics is reported as such. What it shared stays usable, so that the run can end in order.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Book {

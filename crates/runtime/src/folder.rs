@@ -2,12 +2,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::hash::BuildHasher;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use kapell_agents::Usage;
+use kapell_base::files;
 use kapell_engine::Hash;
 use serde::{Deserialize, Serialize};
 
@@ -16,10 +16,10 @@ use crate::inspect::Inspection;
 use crate::journal::{History, RunStatus};
 use crate::question::Answer;
 use crate::replica::Mark;
+use crate::versioned;
 
 const ID_LENGTH: usize = 10;
 const SUMMARY: &str = "summary.json";
-const SUMMARY_VERSION: u32 = 1;
 
 #[derive(Debug, Clone)]
 pub struct RunFolder {
@@ -64,13 +64,6 @@ impl Summary {
             usage: history.usage,
         })
     }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    content: T,
 }
 
 /// What other processes tell the driver.
@@ -161,7 +154,7 @@ impl RunFolder {
 
     pub(crate) fn stored_summary(&self) -> Option<Summary> {
         let file = fs::read(self.path.join(SUMMARY)).ok()?;
-        serde_json::from_slice::<Versioned<Summary>>(&file).ok().map(|file| file.content)
+        versioned::decode(&file).ok()
     }
 
     pub fn summary(&self) -> Option<Summary> {
@@ -178,44 +171,30 @@ impl RunFolder {
     }
 
     pub fn write_summary(&self, summary: &Summary) -> Result<(), Error> {
-        self.write(
-            &self.path.join(SUMMARY),
-            &Versioned { version: SUMMARY_VERSION, content: summary },
-            false,
-        )
+        let path = self.path.join(SUMMARY);
+        let write = || files::replace(&path, &versioned::encode(summary)?);
+        write().map_err(at(&path))
     }
 
     /// Leaves a message for the driver. The file is gone once the message is in the journal.
     pub fn post(&self, message: &Message) -> Result<PathBuf, Error> {
-        let inbox = self.path.join("inbox");
-        fs::create_dir_all(&inbox).map_err(at(&inbox))?;
-        let path =
-            inbox.join(format!("{}-{}.json", Timestamp::now().as_nanosecond(), std::process::id()));
-        self.write(&path, &Versioned { version: 1, content: message }, true).map(|()| path)
+        let name = format!("{}-{}.json", Timestamp::now().as_nanosecond(), std::process::id());
+        let path = self.path.join("inbox").join(name);
+        let write = || files::replace_durably(&path, &versioned::encode(message)?);
+        write().map_err(at(&path))?;
+        Ok(path)
     }
 
     /// Oldest first.
     pub fn inbox(&self) -> Vec<(PathBuf, Message)> {
         let entries = fs::read_dir(self.path.join("inbox")).into_iter().flatten().flatten();
         let read = |path: PathBuf| {
-            serde_json::from_slice::<Versioned<Message>>(&fs::read(&path).ok()?)
-                .ok()
-                .map(|message| (path, message.content))
+            // Any other file is a message that is still being written.
+            path.extension().filter(|extension| *extension == "json")?;
+            Some((path.clone(), versioned::decode(&fs::read(path).ok()?).ok()?))
         };
         let mut messages: Vec<_> = entries.filter_map(|entry| read(entry.path())).collect();
         messages.sort_by(|(a, _), (b, _)| a.cmp(b));
         messages
-    }
-
-    fn write(&self, path: &Path, content: &impl Serialize, sync: bool) -> Result<(), Error> {
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
-            file.write_all(&serde_json::to_vec(content)?)?;
-            if sync {
-                file.as_file().sync_all()?;
-            }
-            file.persist(path).map(drop).map_err(|error| error.error)
-        };
-        write().map_err(at(path))
     }
 }

@@ -23,6 +23,7 @@ pub mod role;
 mod run;
 pub mod stubs;
 pub mod trees;
+mod versioned;
 mod workers;
 
 pub use driver::Remote;

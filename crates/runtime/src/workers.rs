@@ -3,7 +3,7 @@
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
-use crate::book::lock;
+use kapell_base::lock;
 
 type Task = Box<dyn FnOnce() + Send>;
 

@@ -4,7 +4,6 @@ use kapell_runtime::inspect::Inspection;
 use kapell_runtime::trees::{self, Files};
 use serde::Serialize;
 
-use super::trees_of;
 use crate::runs::{RunStatus, Wanted, find};
 use crate::{Env, Error};
 
@@ -30,7 +29,8 @@ pub fn apply(env: &Env, run: Option<&str>) -> Result<Applied, Error> {
     if run.status == RunStatus::Running {
         run = Inspection::open(&folder)?;
     }
-    if let Some((_, false)) = crate::cluster::trees(env, &run)? {
+    let opened = super::open(env, &run)?;
+    if !opened.has_checkout {
         let root = run.manifest()?.layout.root.display();
         return Err(Error::usage(format!(
             "run {} began in {root}, which is not on this machine",
@@ -39,7 +39,7 @@ pub fn apply(env: &Env, run: Option<&str>) -> Result<Applied, Error> {
         .hint("run this in a workspace that has the same repositories"));
     }
     let heads = run.history.heads();
-    let files = trees_of(env, &run)?.apply(&heads).map_err(|error| match error {
+    let files = opened.trees.apply(&heads).map_err(|error| match error {
         trees::Error::Conflict { .. } => {
             Error::failed(format!("nothing was applied, because the checkout has changed since the run began: {error}")).hint(format!(
                 "take your own changes to those files out and apply again, or merge by hand from `kapell diff {}`",

@@ -22,12 +22,23 @@ fn inspect(env: &Env, run: Option<&str>, wanted: Wanted) -> Result<Inspection, E
     Ok(Inspection::open(&find(env, run, wanted)?)?)
 }
 
-pub(crate) fn trees_of(env: &Env, run: &Inspection) -> Result<Trees, Error> {
-    if let Some((trees, _)) = crate::cluster::trees(env, run)? {
-        return Ok(trees);
+pub(crate) struct Opened {
+    pub trees: Trees,
+    /// False for a worker's run whose workspace is not on this machine.
+    pub has_checkout: bool,
+}
+
+fn open(env: &Env, run: &Inspection) -> Result<Opened, Error> {
+    if let Some(opened) = crate::cluster::trees(env, run)? {
+        return Ok(opened);
     }
-    let machine = project_of(env, &run.folder)?.machine;
-    Ok(kapell_runtime::open_trees(&machine, &run.folder, run.manifest()?, &Options::default())?)
+    let (machine, options) = (project_of(env, &run.folder)?.machine, Options::default());
+    let trees = kapell_runtime::open_trees(&machine, &run.folder, run.manifest()?, &options)?;
+    Ok(Opened { trees, has_checkout: true })
+}
+
+pub(crate) fn trees_of(env: &Env, run: &Inspection) -> Result<Trees, Error> {
+    open(env, run).map(|opened| opened.trees)
 }
 
 impl From<trees::Error> for Error {

@@ -4,7 +4,7 @@ mod address;
 mod worker;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kapell_runtime::folder::RunFolder;
@@ -14,6 +14,7 @@ use kapell_runtime::trees::{self, Layout, Trees};
 
 pub use worker::{Worker, work};
 
+use crate::changes::Opened;
 use crate::{Env, Error};
 
 pub(crate) type Shared = Arc<dyn Cluster>;
@@ -38,10 +39,11 @@ pub(crate) fn catch_up(env: &Env, folder: &RunFolder) -> Result<(), Error> {
 
 /// How often a follower looks. Each look at a store is a request.
 pub(crate) fn pace(folder: &RunFolder) -> Duration {
-    Duration::from_millis(if is_sent(folder) { 250 } else { 50 })
+    Duration::from_millis(if is_for_workers(folder) { 250 } else { 50 })
 }
 
-pub(crate) fn is_sent(folder: &RunFolder) -> bool {
+/// Whether the folder is only a copy of a run that workers drive.
+pub(crate) fn is_for_workers(folder: &RunFolder) -> bool {
     Mark::of(folder).is_ok_and(|mark| mark.is_some())
 }
 
@@ -61,7 +63,7 @@ pub(crate) fn discover(env: &Env, prefix: &str) -> Result<(), Error> {
 
 /// A run's snapshots and commits, at the checkout that stands for its workspace here: the one that
 /// it began in, or else the current one if that has the same repositories, or else none.
-pub(crate) fn trees(env: &Env, run: &Inspection) -> Result<Option<(Trees, bool)>, Error> {
+pub(crate) fn trees(env: &Env, run: &Inspection) -> Result<Option<Opened>, Error> {
     let Some(cluster) = of(env, &run.folder)? else { return Ok(None) };
     let original = &run.manifest()?.layout;
     let same = |here: &Layout| *here == original.moved(&here.root);
@@ -73,7 +75,8 @@ pub(crate) fn trees(env: &Env, run: &Inspection) -> Result<Option<(Trees, bool)>
     let settings = trees::Settings { vars: env.vars.clone(), ..trees::Settings::default() };
     let RunFolder { id, path } = &run.folder;
     let open = || Trees::open(&env.home, id, path, layout.clone(), settings.clone());
-    Ok(Some((Replica::open(&*cluster, &run.folder)?.fetch_trees(original, open)?, has_checkout)))
+    let trees = Replica::open(&*cluster, &run.folder)?.fetch_trees(original, open)?;
+    Ok(Some(Opened { trees, has_checkout }))
 }
 
 /// All that another run needs to take this one's conversations and snapshots over.
@@ -101,7 +104,7 @@ pub(crate) fn refuse_driven(env: &Env, folder: &RunFolder) -> Result<(), Error> 
 /// A front end that lives long keeps its connections.
 fn connect(env: &Env, address: Address) -> Result<Shared, Error> {
     static OPEN: Mutex<BTreeMap<Address, Shared>> = Mutex::new(BTreeMap::new());
-    let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut open = kapell_base::lock(&OPEN);
     if let Some(cluster) = open.get(&address) {
         return Ok(cluster.clone());
     }

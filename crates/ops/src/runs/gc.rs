@@ -45,7 +45,7 @@ pub fn gc(env: &Env, sweep: &Sweep) -> Result<Collection, Error> {
     let mut collection = Collection::default();
     for folder in runs {
         // Age alone removes only this machine's copy of a run in a store: others may want the run.
-        let is_spare_copy = sweep.run.is_none() && crate::cluster::is_sent(&folder);
+        let is_spare_copy = sweep.run.is_none() && crate::cluster::is_for_workers(&folder);
         if is_spare_copy {
             if !sweep.dry_run && !folder.is_locked() {
                 kapell_runtime::gc::remove(&env.home, &folder)?;

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use kapell_runtime::folder::{RunFolder, Summary};
@@ -118,8 +117,6 @@ impl Roster {
     }
 
     fn store(&self, home: &Path) -> std::io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(home)?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        file.persist(home.join(ROSTER)).map(drop).map_err(|error| error.error)
+        kapell_base::files::replace(&home.join(ROSTER), &serde_json::to_vec(self)?)
     }
 }

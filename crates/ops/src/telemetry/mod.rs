@@ -37,7 +37,7 @@ pub fn export(env: &Env, run: &str) -> Result<(), Error> {
     }
     let folder = find(env, Some(run), Wanted::Latest)?;
     // Its worker does, whether or not anyone follows the run.
-    if crate::cluster::is_sent(&folder) { Ok(()) } else { export_folder(env, &folder) }
+    if crate::cluster::is_for_workers(&folder) { Ok(()) } else { export_folder(env, &folder) }
 }
 
 pub(crate) fn export_folder(env: &Env, folder: &RunFolder) -> Result<(), Error> {

@@ -5,8 +5,9 @@ use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use kapell_base::lock;
+
 use super::Executor;
-use crate::book::lock;
 use crate::catalog::Finder;
 use crate::journal::Entry as Logged;
 use crate::library::{CallError, Context};

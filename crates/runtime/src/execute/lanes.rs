@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use kapell_base::lock;
 use kapell_engine::core::{Outcome, Record};
 use kapell_engine::evaluate::Given;
 
 use super::{Break, Job};
-use crate::book::lock;
 use crate::journal::{Effects, History};
 use crate::trees::{self, Heads};
 

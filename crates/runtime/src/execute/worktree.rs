@@ -1,13 +1,12 @@
 //! The tree that a step works in, what the sandbox lets it reach, and what is kept afterwards.
 
-use std::path::{Component, Path, PathBuf};
-
+use kapell_base::lock;
+use kapell_base::paths::folded;
 use kapell_sandbox::Network;
 
 use super::command::{MOST_OUTPUT_BYTES, failure_of};
 use super::site::Site;
 use super::{Break, Executor, Job};
-use crate::book::lock;
 use crate::trees::{Heads, Lease, View};
 
 impl<'a> Job<'a> {
@@ -130,19 +129,7 @@ impl<'a> Job<'a> {
             .iter()
             .find(|known| Some(&*known.name) == repo)
             .map_or(&layout.root, |repo| &repo.dir);
-        let mut whole = dir.clone();
-        for part in Path::new(path).components() {
-            match part {
-                Component::ParentDir => _ = whole.pop(),
-                part => whole.push(part),
-            }
-        }
-        whole
-            .strip_prefix(&layout.root)
-            .unwrap_or(&whole)
-            .components()
-            .collect::<PathBuf>()
-            .display()
-            .to_string()
+        let whole = folded(&dir.join(path));
+        whole.strip_prefix(&layout.root).unwrap_or(&whole).display().to_string()
     }
 }

@@ -1,8 +1,9 @@
 //! One addition to a run in the store: rows of its journal, and what they depend on. A stored format.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path};
+use std::path::Path;
 
+use kapell_base::paths::is_plain;
 use kapell_engine::Hash;
 use serde::{Deserialize, Serialize};
 
@@ -91,8 +92,7 @@ pub fn fetch_file(
     name: &str,
     hash: Hash,
 ) -> Result<(), Error> {
-    let is_plain = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-    if !is_plain || !name.starts_with("agents/") && !name.starts_with("review/") {
+    if !is_plain(Path::new(name)) || !name.starts_with("agents/") && !name.starts_with("review/") {
         return Err(depot.damaged("a file has a bad name"));
     }
     let path = folder.path.join(name);

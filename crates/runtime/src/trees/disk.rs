@@ -1,68 +1,41 @@
 //! File operations that must survive a crash, a second process, or what a step left behind.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
+use kapell_base::files;
+use kapell_base::lock;
 use rustix::fs::{Mode, OFlags};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::NamedTempFile;
 
 use super::error::{At, Error, Result};
 use super::paths::{self, Rel};
+use crate::versioned;
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
-}
-
-fn staged(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
-    fs::create_dir_all(folder_of(path))?;
-    let mut file = NamedTempFile::new_in(folder_of(path))?;
-    file.write_all(content)?;
-    Ok(file)
-}
-
-/// Replaces a file in one move, so that no reader sees half of it.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    staged(path, content).at(path)?.persist(path).map(drop).at(path)
+    files::replace(path, content).at(path)
 }
 
-/// [`replace`], and on the disk before it returns.
 pub fn replace_durably(path: &Path, content: &[u8]) -> Result<()> {
-    let file = staged(path, content).at(path)?;
-    file.as_file().sync_all().at(path)?;
-    file.persist(path).at(path)?;
-    File::open(folder_of(path)).and_then(|folder| folder.sync_all()).at(path)
+    files::replace_durably(path, content).at(path)
 }
 
 pub fn ensure(path: &Path, content: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|found| found == content) { Ok(()) } else { replace(path, content) }
 }
 
-#[derive(Serialize, serde::Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    value: T,
-}
-
-const VERSION: u32 = 1;
-
 pub fn save<T: Serialize>(path: &Path, value: &T) -> Result<()> {
-    replace_durably(path, &serde_json::to_vec(&Versioned { version: VERSION, value }).at(path)?)
+    replace_durably(path, &versioned::encode(value).at(path)?)
 }
 
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let Some(content) = if_present(fs::read(path)).at(path)? else { return Ok(None) };
+    let content = if_present(fs::read(path)).at(path)?;
     let damaged = |reason| Error::Damaged { path: path.to_owned(), reason };
-    match serde_json::from_slice::<Versioned<T>>(&content) {
-        Ok(Versioned { version: VERSION, value }) => Ok(Some(value)),
-        Ok(Versioned { version, .. }) => Err(damaged(format!("version {version}"))),
-        Err(error) => Err(damaged(error.to_string())),
-    }
+    content.map(|content| versioned::decode(&content).map_err(damaged)).transpose()
 }
 
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -135,7 +108,7 @@ pub struct Lock(File);
 
 impl Lock {
     fn open(path: &Path) -> Result<Self> {
-        fs::create_dir_all(folder_of(path)).at(path)?;
+        fs::create_dir_all(path.parent().unwrap_or(path)).at(path)?;
         let mut options = File::options();
         options.read(true).write(true).create(true).truncate(false).open(path).map(Self).at(path)
     }
@@ -172,10 +145,6 @@ impl Drop for Lock {
     }
 }
 
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Maps `items` on a few threads, keeping their order. A single item starts none.
 pub fn in_parallel<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
@@ -190,9 +159,9 @@ pub fn in_parallel<T: Send, R: Send>(
     let queue = Mutex::new(items.into_iter().enumerate());
     let done = Mutex::new(Vec::new());
     let drain = || {
-        while let Some((index, item)) = { || locked(&queue).next() }() {
+        while let Some((index, item)) = { || lock(&queue).next() }() {
             let result = work(item);
-            locked(&done).push((index, result));
+            lock(&done).push((index, result));
         }
     };
     std::thread::scope(|scope| {

@@ -8,6 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Output, Stdio};
 
+use kapell_sandbox::Host;
+
 use super::error::{At, Error, Result};
 use super::paths;
 
@@ -29,16 +31,12 @@ pub struct Git {
 
 impl Git {
     pub fn find(vars: &BTreeMap<String, String>) -> Result<Self> {
-        let path = vars.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
-        let program = std::env::split_paths(path)
-            // A relative entry would find a `git` that came with the repository.
-            .filter(|dir| dir.is_absolute())
-            .map(|dir| dir.join("git"))
-            .find(|file| file.is_file())
-            .ok_or(Error::NoGit)?;
+        let host = Host { vars: vars.clone(), ..Host::default() };
+        let program = host.which("git").ok_or(Error::NoGit)?;
+        let path = host.path().map(Path::to_string_lossy).collect::<Vec<_>>().join(":");
         let user = vars.iter().filter(|(name, _)| USER_VARS.contains(&name.as_str()));
         let mut user: Vec<_> = user.map(|(name, value)| (name.clone(), value.clone())).collect();
-        user.push(("PATH".to_owned(), path.to_owned()));
+        user.push(("PATH".to_owned(), path));
         Ok(Self { program, user })
     }
 

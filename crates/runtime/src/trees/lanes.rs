@@ -5,8 +5,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
+use kapell_base::lock;
+
 use super::checkout::{self, Checkout, Site};
-use super::disk::{self, Lock, locked};
+use super::disk::{self, Lock};
 use super::error::{At, Result};
 use super::layout::Target;
 use super::lease::Lease;
@@ -84,7 +86,7 @@ impl Trees {
 
     /// Returns the lane's worktree to the pool.
     pub fn release(&self, lane: &str) {
-        let mut pool = locked(&self.pool);
+        let mut pool = lock(&self.pool);
         if let Some(worktree) = pool.taken.remove(lane) {
             // If the name stays, a resumed run makes one worktree more than it needs.
             let _ = fs::remove_file(worktree.site.dir.join(OWNER));
@@ -94,8 +96,8 @@ impl Trees {
 
     /// Removes the run's worktrees and toolchain caches. Its snapshots and commits stay.
     pub fn remove_worktrees(&self) -> Result<()> {
-        *locked(&self.pool) = Pool::default();
-        locked(&self.views).clear();
+        *lock(&self.pool) = Pool::default();
+        lock(&self.views).clear();
         disk::remove(&self.worktrees_dir())
     }
 
@@ -104,7 +106,7 @@ impl Trees {
     }
 
     fn worktree(&self, lane: &str) -> Result<Arc<Worktree>> {
-        let mut pool = locked(&self.pool);
+        let mut pool = lock(&self.pool);
         let dir = |number: usize| self.worktrees_dir().join(number.to_string());
         if pool.count.is_none() {
             let mut found = Pool::default();
@@ -157,7 +159,7 @@ impl Trees {
                 held.is_some_and(|held| alone || held.alone || !is_at(held, commit))
             })
         };
-        let state = worktree.freed.wait_while(locked(&worktree.state), is_busy);
+        let state = worktree.freed.wait_while(lock(&worktree.state), is_busy);
         let mut state = state.unwrap_or_else(PoisonError::into_inner);
 
         let mut behind = Vec::new();

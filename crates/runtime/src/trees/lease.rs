@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use kapell_base::lock;
+
 use super::checkout::{Checkout, Work};
-use super::disk::locked;
 use super::error::{At, Error, Result, Saved};
 use super::lanes::{Access, State, Worktree};
 use super::layout::Target;
@@ -73,7 +74,7 @@ impl<'a> Lease<'a> {
 
     /// Ends the preparation of a fresh folder: undoes its changes to source, and lets others in.
     pub fn ready(&self) -> Result<()> {
-        let mut state = locked(&self.worktree.state);
+        let mut state = lock(&self.worktree.state);
         self.undo(&mut state, "setup")?;
         let file = self.worktree.ready_file(self.target);
         fs::write(&file, "").at(&file)?;
@@ -88,7 +89,7 @@ impl<'a> Lease<'a> {
     /// For an agent's step: its edits inside copied dependencies will be undone when the lease ends,
     /// unless it keeps a change to a manifest or lock file, as installing a package does.
     pub fn guard_dependencies(&self) -> Result<()> {
-        let state = locked(&self.worktree.state);
+        let state = lock(&self.worktree.state);
         if let Some(checkout) =
             self.sources.iter().find_map(|it| state.sources[it].checkout.as_ref())
         {
@@ -114,7 +115,7 @@ impl<'a> Lease<'a> {
     /// The changed paths that `globs` do not cover. The files stay as they are.
     pub fn outside(&self, globs: &[String]) -> Result<Vec<String>> {
         let scope = Scope::new(globs, &self.dir)?;
-        let mut state = locked(&self.worktree.state);
+        let mut state = lock(&self.worktree.state);
         let taken = self.take(&mut state, Some(&scope), "")?;
         let outside = self.changed(&taken, Some(&scope));
         put_back(&mut state, taken);
@@ -125,7 +126,7 @@ impl<'a> Lease<'a> {
     pub fn keep(mut self, globs: &[String], label: &str) -> Result<Heads> {
         let scope = Scope::new(globs, &self.dir)?;
         let worktree = Arc::clone(&self.worktree);
-        let mut state = locked(&worktree.state);
+        let mut state = lock(&worktree.state);
         let mut taken = self.take(&mut state, Some(&scope), label)?;
         let paths = self.changed(&taken, Some(&scope));
         let name = if paths.is_empty() { label.to_owned() } else { format!("refused-{label}") };
@@ -146,7 +147,7 @@ impl<'a> Lease<'a> {
     /// Undoes the changes and names them. While others still hold a source, that is left to the last.
     pub fn discard(mut self, label: &str) -> Result<Vec<String>> {
         let worktree = Arc::clone(&self.worktree);
-        let mut state = locked(&worktree.state);
+        let mut state = lock(&worktree.state);
         let paths = self.undo(&mut state, label)?;
         self.leave(&mut state, false);
         Ok(paths)
@@ -232,7 +233,7 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if !self.ended {
             let worktree = Arc::clone(&self.worktree);
-            self.leave(&mut locked(&worktree.state), true);
+            self.leave(&mut lock(&worktree.state), true);
         }
     }
 }

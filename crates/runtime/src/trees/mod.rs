@@ -37,10 +37,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use kapell_base::lock;
 use serde::{Deserialize, Serialize};
 
 pub use apply::is_applied;
-use disk::locked;
 pub use disk::remove as remove_folder;
 pub(crate) use disk::{load as load_file, replace as replace_file, save as save_file};
 pub use edits::{Edit, Edits, Version, is_pushed};
@@ -173,7 +173,7 @@ impl Trees {
     /// Adopts the snapshots of the run in `other_folder`, for the sources that have none yet.
     pub fn inherit(&self, other_folder: &Path) -> Result<()> {
         for (source, cell) in self.sources.all.iter().zip(&self.pins) {
-            let mut cell = locked(cell);
+            let mut cell = lock(cell);
             if !pin_file(&self.run_folder, source).exists()
                 && let Some(pinned) = self.load(other_folder, source)?
             {
@@ -211,7 +211,7 @@ impl Trees {
 
     fn pinned(&self, index: usize) -> Result<Arc<Pinned>> {
         let source = &self.sources.all[index];
-        let mut cell = locked(&self.pins[index]);
+        let mut cell = lock(&self.pins[index]);
         let pinned = match cell.take() {
             Some(pinned) => pinned,
             None => match self.load(&self.run_folder, source)? {
@@ -236,7 +236,7 @@ impl Trees {
 
     /// Where each of `sources` stands, after taking the snapshots that are still missing.
     fn commits(&self, sources: &[usize], heads: &Heads) -> Result<Vec<String>> {
-        let missing = sources.iter().filter(|&&index| locked(&self.pins[index]).is_none());
+        let missing = sources.iter().filter(|&&index| lock(&self.pins[index]).is_none());
         disk::in_parallel(missing, |&index| self.pinned(index))?;
         let commit = |&index: &usize| match heads.get(&self.sources.all[index].key) {
             Some(commit) => Ok(commit.to_owned()),

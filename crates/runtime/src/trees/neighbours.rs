@@ -2,7 +2,8 @@
 //! `replace lib => ../lib`. Its worktree must have them at its side.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+
+use kapell_base::paths::folded;
 
 use super::layout::{Kind, Source};
 use super::walk::Walked;
@@ -42,7 +43,8 @@ pub fn of(trees: &Trees, source: &Source, walked: &Walked) -> Vec<String> {
         let text = paths::text(&text).replace('\\', "/");
         let dir = paths::under(&source.dir, paths::split(path).0);
         let words = text.split(|it: char| it.is_whitespace() || "\"'`<>=:,;()[]".contains(it));
-        reached.extend(words.filter(|word| word.starts_with("../")).map(|way| follow(&dir, way)));
+        reached
+            .extend(words.filter(|word| word.starts_with("../")).map(|way| folded(&dir.join(way))));
     }
     for copied in &walked.standing.copied {
         reached.extend(toolchains::editable_installs(&source.dir.join(copied)));
@@ -51,17 +53,6 @@ pub fn of(trees: &Trees, source: &Source, walked: &Walked) -> Vec<String> {
         reached.iter().filter_map(|path| all.iter().rev().find(|it| path.starts_with(&it.dir)));
     let others = owners.filter(|other| other.kind != Kind::Loose && other.key != source.key);
     others.map(|other| other.key.clone()).collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-fn follow(dir: &Path, way: &str) -> PathBuf {
-    let mut path = dir.to_owned();
-    for part in Path::new(way).components() {
-        match part {
-            Component::ParentDir => _ = path.pop(),
-            part => path.push(part),
-        }
-    }
-    path
 }
 
 impl Trees {

@@ -10,6 +10,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::Ordering;
 
+use kapell_base::paths::folded;
 use kapell_engine::Hash;
 use serde::{Deserialize, Serialize};
 
@@ -61,7 +62,7 @@ struct History {
 impl Layout {
     /// The same workspace, with its root at `root`.
     pub fn moved(&self, root: &Path) -> Self {
-        let moved = |path: &PathBuf| follow(root, &paths::relative(&self.root, path));
+        let moved = |path: &PathBuf| folded(&root.join(paths::relative(&self.root, path)));
         let repo = |repo: &Repo| Repo {
             name: repo.name.clone(),
             dir: moved(&repo.dir),
@@ -79,18 +80,6 @@ impl Layout {
 
 fn stand_ins(home: &Path, layout: &Layout) -> PathBuf {
     home.join("origins/v1").join(paths::digest(paths::bytes(&layout.root)))
-}
-
-fn follow(from: &Path, way: &Path) -> PathBuf {
-    let mut path = from.to_owned();
-    for part in way.components() {
-        match part {
-            Component::ParentDir => _ = path.pop(),
-            Component::Normal(name) => path.push(name),
-            _ => {}
-        }
-    }
-    path
 }
 
 impl Trees {
@@ -175,7 +164,7 @@ impl Trees {
     ) -> Result<Self, Error> {
         let Self { git, home, .. } = open()?;
         let (top, stand_in) = (stand_ins(&home, original), original.stand_in(&home));
-        let dir_of = |parcel: &Parcel| follow(&stand_in.root, Path::new(&parcel.source));
+        let dir_of = |parcel: &Parcel| folded(&stand_in.root.join(&parcel.source));
         let mut dirs =
             stand_in.repos.iter().flat_map(|repo| [Some(&repo.dir), repo.git_root.as_ref()]);
         if dirs.any(|dir| dir.is_some_and(|dir| !dir.starts_with(&top)))

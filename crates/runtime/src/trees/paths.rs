@@ -66,6 +66,5 @@ pub fn text(bytes: &[u8]) -> String {
 
 /// A short, stable file name for `key`.
 pub fn digest(key: &[u8]) -> String {
-    use sha2::Digest;
-    hex::encode(&sha2::Sha256::digest(key)[..8])
+    format!("{:.16}", kapell_engine::Hash::of(key))
 }

@@ -1,4 +1,4 @@
-//! Which untracked paths are no part of a source: ignored ones, tools' own folders, and secrets.
+//! Which untracked paths are no part of a source: ignored ones, and tools' own folders.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -6,9 +6,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use kapell_base::lock;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{self, locked};
+use super::disk;
 use super::paths::{self, Rel};
 
 pub const GITIGNORE: &[u8] = b".gitignore";
@@ -31,7 +32,7 @@ pub struct Compiled(Mutex<HashMap<Vec<u8>, Arc<Gitignore>>>);
 
 impl Compiled {
     fn get(&self, text: &[u8]) -> Arc<Gitignore> {
-        if let Some(rules) = locked(&self.0).get(text) {
+        if let Some(rules) = lock(&self.0).get(text) {
             return Arc::clone(rules);
         }
         let mut builder = GitignoreBuilder::new(".");
@@ -41,7 +42,7 @@ impl Compiled {
             let _ = builder.add_line(None, &line);
         }
         let rules = Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()));
-        locked(&self.0).insert(text.to_vec(), Arc::clone(&rules));
+        lock(&self.0).insert(text.to_vec(), Arc::clone(&rules));
         rules
     }
 }
@@ -146,81 +147,4 @@ fn belongs_to_a_tool(root: &Path, path: &[u8]) -> bool {
 /// Git keeps this name for itself, in any case.
 pub fn is_dot_git(name: &[u8]) -> bool {
     name.eq_ignore_ascii_case(b".git")
-}
-
-const SECRET_NAMES: &[&str] = &[
-    ".aws",
-    ".dev.vars",
-    ".dockercfg",
-    ".envrc",
-    ".git-credentials",
-    ".gnupg",
-    ".htpasswd",
-    ".kube",
-    ".netrc",
-    ".npmrc",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".vault-token",
-    "credentials.json",
-    "id_dsa",
-    "id_ecdsa",
-    "id_ed25519",
-    "id_rsa",
-    "kubeconfig",
-];
-
-const SECRET_ENDINGS: &[&str] = &[
-    ".credentials.json",
-    ".env",
-    ".jks",
-    ".kdbx",
-    ".key",
-    ".keystore",
-    ".p12",
-    ".pfx",
-    ".ppk",
-    ".tfstate",
-    ".tfstate.backup",
-    ".tfvars",
-];
-
-const SAMPLE_ENDINGS: &[&str] = &[".dist", ".example", ".sample", ".template"];
-
-pub fn has_secret_name(name: &[u8]) -> bool {
-    let name = paths::text(name).to_lowercase();
-    let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    let is_dot_env = [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start));
-    SECRET_NAMES.contains(&name.as_str())
-        || ends_in(SECRET_ENDINGS)
-        || is_dot_env && !ends_in(SAMPLE_ENDINGS)
-}
-
-/// A file of data or settings that is named after secrets, or lies in a folder that is. Code about them is not.
-pub fn is_named_for_secrets(dir: &[u8], name: &[u8]) -> bool {
-    const WORDS: &str =
-        "apikey credential credentials passwd password passwords secret secrets token";
-    const DATA: &str = " cfg conf csv ini json properties toml txt xml yaml yml";
-    let (dir, name) = (paths::text(dir).to_lowercase(), paths::text(name).to_lowercase());
-    let (stem, extension) = name.trim_start_matches('.').rsplit_once('.').unwrap_or((&name, ""));
-    let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
-    let mut words = stem.split(['.', '-', '_', ' ']);
-    let is_sample = words.clone().any(|word| SAMPLE_ENDINGS.iter().any(|it| it[1..] == *word));
-    let is_named = words.any(|word| is_in(WORDS, word))
-        || dir.split('/').any(|folder| is_in("secrets .secrets credentials", folder));
-    is_named && is_in(DATA, extension) && !is_sample
-}
-
-/// A key in PEM form, bare or inside a service account's JSON, whatever the file is called.
-pub fn holds_private_key(file: &Path) -> bool {
-    let text = paths::text(&disk::read_start(file, 1 << 16).unwrap_or_default());
-    let is_header = |line: &str| line.starts_with("-----BEGIN ") && line.contains("PRIVATE KEY");
-    let start = text.trim_start_matches(|it: char| it == '\u{feff}' || it.is_whitespace());
-    if start.starts_with('{') {
-        return text.contains("\"private_key\"") && text.split('"').any(is_header);
-    }
-    // Source code and manuals quote such headers too, but do not start with one.
-    ["-----BEGIN ", "Bag Attributes"].iter().any(|opening| start.starts_with(opening))
-        && start.lines().any(is_header)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use kapell_base::secrets::is_private_key;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
@@ -12,7 +13,7 @@ use super::import::{Import, Imported};
 use super::layout::{Kind, Source};
 use super::origin::Origin;
 use super::paths::{self, Rel};
-use super::rules::{self, Standing};
+use super::rules::Standing;
 use super::stamps::Stamp;
 use super::store::Store;
 use super::walk::{self, Walked};
@@ -141,7 +142,7 @@ fn on_disk(
         let mark = mark(path, stamp);
         if last.files.get(path) != Some(&mark) {
             if !walked.tracked.contains(path)
-                && rules::holds_private_key(&source.dir.join(paths::os(path)))
+                && holds_private_key(&source.dir.join(paths::os(path)))
             {
                 continue;
             }
@@ -215,4 +216,8 @@ fn lfs_path(content: &[u8]) -> Option<String> {
     let id = pointer.lines().find_map(|line| line.strip_prefix("oid sha256:"))?;
     let is_name = id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     is_name.then(|| format!("{}/{}/{id}", &id[..2], &id[2..4]))
+}
+
+fn holds_private_key(file: &Path) -> bool {
+    disk::read_start(file, 1 << 16).is_some_and(|start| is_private_key(&paths::text(&start)))
 }

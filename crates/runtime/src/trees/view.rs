@@ -7,8 +7,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kapell_base::lock;
+
 use super::checkout::{self, Checkout, Site};
-use super::disk::{self, Lock, locked};
+use super::disk::{self, Lock};
 use super::error::Result;
 use super::layout::Kind;
 use super::{Heads, Trees, paths};
@@ -52,8 +54,8 @@ impl Trees {
         let names = sources.iter().flat_map(|&index| [all[index].id.as_bytes(), &all[index].place]);
         let key = paths::digest(&names.collect::<Vec<_>>().join(&0));
 
-        let cell = Arc::clone(locked(&self.views).entry(key.clone()).or_default());
-        let mut latest = locked(&cell);
+        let cell = Arc::clone(lock(&self.views).entry(key.clone()).or_default());
+        let mut latest = lock(&cell);
         // Letting go of an outdated copy first allows it to be moved.
         let copy = match latest.take().filter(|copy| copy.commits == commits.join(" ")) {
             Some(copy) => copy,

@@ -7,6 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
+use kapell_base::secrets::{is_likely_secret, is_secret_folder};
+
 use super::error::{At, Result};
 use super::layout::{Kind, Source};
 use super::origin::{self, Origin};
@@ -102,9 +104,8 @@ impl Walk<'_> {
         self.tracked.range(start.clone()..).next().is_some_and(|path| path.starts_with(&start))
     }
 
-    fn is_secret(&self, dir: &[u8], name: &[u8]) -> bool {
-        rules::has_secret_name(name)
-            || self.user_home.as_deref() == Some(dir) && (name[0] == b'.' || name == b"Library")
+    fn is_private(&self, dir: &[u8], name: &[u8]) -> bool {
+        self.user_home.as_deref() == Some(dir) && (name[0] == b'.' || name == b"Library")
     }
 
     fn is_spared(&self, name: &[u8]) -> bool {
@@ -140,11 +141,12 @@ impl Walk<'_> {
                 continue;
             }
             if entry.file_type().at(&self.source.dir)?.is_dir() {
-                self.subfolder(&path, ignored || self.is_secret(dir, name), &entry.path())?;
+                let is_secret = self.is_private(dir, name) || is_secret_folder(&paths::text(name));
+                self.subfolder(&path, ignored || is_secret, &entry.path())?;
             } else if self.tracked.contains(&path)
                 || !(ignored
-                    || self.is_secret(dir, name)
-                    || rules::is_named_for_secrets(dir, name)
+                    || self.is_private(dir, name)
+                    || is_likely_secret(&paths::text(&path))
                     || self.rules.names(&path, false))
             {
                 self.file(path, &entry)?;

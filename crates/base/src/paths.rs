@@ -1,0 +1,43 @@
+//! Paths as text. Nothing here looks at the disk, so links are the caller's concern.
+
+use std::path::{Component, Path, PathBuf};
+
+/// `path` without its `.` parts, and with each `..` taking away the name before it.
+pub fn folded(path: &Path) -> PathBuf {
+    let mut folded = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if folded.has_root() || folded.file_name().is_some() => {
+                folded.pop();
+            }
+            part => folded.push(part),
+        }
+    }
+    folded
+}
+
+/// Whether `path` is made of names alone, and so stays within the folder that it is joined to.
+pub fn is_plain(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_path_keeps_the_steps_up_that_it_starts_with() {
+        for (path, short) in
+            [("/a/./b/../c", "/a/c"), ("/a/../../b", "/b"), ("a/../../../b", "../../b"), ("./", "")]
+        {
+            assert_eq!(folded(Path::new(path)), Path::new(short));
+        }
+    }
+
+    #[test]
+    fn a_plain_path_cannot_leave() {
+        assert!(is_plain(Path::new("a/..b/c")));
+        assert!(!["/a", "a/../b", ".."].iter().any(|path| is_plain(Path::new(path))));
+    }
+}
