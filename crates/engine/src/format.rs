@@ -128,6 +128,8 @@ pub struct StepFile {
     pub may_fail: Option<bool>,
     /// An expression over `this`. When it is false, the step fails.
     pub expect: Option<Scalar>,
+    /// The error when `expect` or `until` does not hold: a template over `this`.
+    pub unmet: Option<Scalar>,
     /// Seconds, or a duration such as `90s`, `10m` or `1h 30m`.
     pub timeout: Option<Scalar>,
     /// The repository to work in. The default is the whole workspace.

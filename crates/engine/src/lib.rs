@@ -8,6 +8,7 @@ pub mod core;
 pub mod evaluate;
 mod format;
 mod hash;
+pub mod limits;
 mod problem;
 pub mod program;
 pub mod shape;

@@ -6,6 +6,12 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Serialize;
 
+/// Checking stops here: nobody reads on, and each suggestion costs a search.
+pub(crate) const MOST_PROBLEMS: usize = 100;
+
+/// A minified file is one line, and each problem would keep a copy of it.
+const LONGEST_EXCERPT: usize = 10_000;
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Problem {
     pub file: String,
@@ -13,7 +19,7 @@ pub struct Problem {
     pub column: usize,
     pub message: String,
     #[serde(skip)]
-    excerpt: String,
+    excerpt: Option<String>,
     #[serde(skip)]
     marked: (usize, usize),
 }
@@ -33,7 +39,7 @@ impl Problem {
             line: text[..start].matches('\n').count() + 1,
             column: excerpt[..from].chars().count() + 1,
             message,
-            excerpt: excerpt.to_owned(),
+            excerpt: (excerpt.len() <= LONGEST_EXCERPT).then(|| excerpt.to_owned()),
             marked: (from, from + length),
         }
     }
@@ -41,7 +47,11 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let snippet = Snippet::source(&self.excerpt)
+        let Self { file, line, column, message, .. } = self;
+        let Some(excerpt) = &self.excerpt else {
+            return write!(f, "{message}\n --> {file}:{line}:{column}");
+        };
+        let snippet = Snippet::source(excerpt)
             .line_start(self.line)
             .path(&self.file)
             .annotation(AnnotationKind::Primary.span(self.marked.0..self.marked.1));
@@ -65,18 +75,38 @@ impl fmt::Display for Problems {
 
 impl std::error::Error for Problems {}
 
+/// Takes no more than anyone reads, since each costs a search of its file.
+impl FromIterator<Problem> for Problems {
+    fn from_iter<I: IntoIterator<Item = Problem>>(problems: I) -> Self {
+        let mut problems: Vec<_> = problems.into_iter().take(MOST_PROBLEMS).collect();
+        problems.sort();
+        problems.dedup();
+        Self(problems)
+    }
+}
+
 impl From<Problem> for Problems {
     fn from(problem: Problem) -> Self {
         Self(vec![problem])
     }
 }
 
+/// The first `most` characters, and `…` if there were more.
+pub(crate) fn shortened(text: &str, most: usize) -> String {
+    text.char_indices()
+        .nth(most)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 /// "unknown WHAT `name`", with the nearest of `known`, or with all of them when they are few.
 pub fn unknown(what: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const MOST_LISTED: usize = 12;
     let known: Vec<String> = known.into_iter().map(|known| known.as_ref().to_owned()).collect();
+    // Comparing two words takes the product of their lengths.
+    let name = &*shortened(name, 100);
     let nearest = known
         .iter()
+        .filter(|known| known.len().abs_diff(name.len()) <= name.len().div_ceil(3))
         .map(|known| {
             (strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()), known)
         })

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::{AgentCalls, Found};
+use crate::compile::{AgentCalls, At, Found, Locator};
 use crate::problem::{Problem, unknown};
 use crate::shape::Shape;
 use crate::template::{Binding, Template};
@@ -26,6 +26,8 @@ pub struct Program {
     pub(crate) nodes: Vec<Node>,
     /// Files that templates include, by path.
     pub(crate) includes: BTreeMap<String, Found>,
+    /// Each literal `repo`, and where it was written.
+    pub(crate) repos: Vec<(NodeId, String, At)>,
 }
 
 #[derive(Debug, Default)]
@@ -42,6 +44,8 @@ pub struct Node {
     pub reads: BTreeSet<Binding>,
     pub condition: Option<Template>,
     pub expect: Option<Template>,
+    /// The error when `expect` or `until` does not hold.
+    pub unmet: Option<Template>,
     pub always: bool,
     pub may_fail: bool,
     pub timeout: Option<Duration>,
@@ -263,6 +267,15 @@ impl Program {
 
     pub fn inputs(&self) -> &Inputs {
         &self[Self::ROOT].workflow().expect("the root is a workflow").inputs
+    }
+
+    /// The steps whose literal `repo` is not among `known`. The workspace is no part of a program, so compiling cannot tell.
+    pub fn unknown_repos(&self, known: &[&str]) -> impl Iterator<Item = (NodeId, Problem)> {
+        let mut locator = Locator::default();
+        let misspelt = self.repos.iter().filter(|(_, name, _)| !known.contains(&&**name));
+        misspelt.map(move |(node, name, at)| {
+            (*node, locator.problem(at, unknown("repository", name, known)))
+        })
     }
 
     /// The node and the blocks around it, innermost first.

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use crate::limits::DEEPEST_VALUE;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Shape {
     Any,
@@ -256,13 +258,23 @@ impl Shape {
 
     /// The shape of a list with these items.
     pub fn list_of(items: impl Iterator<Item = Self>) -> Self {
-        items.reduce(|a, b| a.or(&b)).unwrap_or(Self::Any).list()
+        let item = items.reduce(|a, b| a.or(&b)).filter(|item| item.list_depth() < DEEPEST_VALUE);
+        item.unwrap_or(Self::Any).list()
+    }
+
+    fn list_depth(&self) -> usize {
+        match self.bare() {
+            Self::List(item) => item.list_depth() + 1,
+            _ => 0,
+        }
     }
 
     /// A shape that covers both.
     #[must_use]
     pub fn or(&self, other: &Self) -> Self {
+        // Past these the shape is vaguer, so that a long literal list is checked in linear time.
         const MOST_CHOICES: usize = 64;
+        const MOST_MERGED: usize = 128;
         match (self.bare(), other.bare()) {
             (a, b) if a == b => self.clone(),
             (Self::Choice(a), Self::Choice(b)) if a.len() < MOST_CHOICES => {
@@ -274,7 +286,7 @@ impl Shape {
             }
             (Self::Int(..) | Self::Number, Self::Int(..) | Self::Number) => Self::Number,
             (Self::List(a), Self::List(b)) => a.or(b).list(),
-            (Self::Record(a), Self::Record(b)) => {
+            (Self::Record(a), Self::Record(b)) if a.len() + b.len() <= MOST_MERGED => {
                 let ours = a.iter().map(|(name, shape)| {
                     (
                         name,
@@ -322,9 +334,5 @@ impl fmt::Display for Shape {
 
 /// Enough of a value to know it by.
 pub fn brief(value: &Value) -> String {
-    const MOST: usize = 60;
-    let text = value.to_string();
-    text.char_indices()
-        .nth(MOST)
-        .map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))
+    crate::problem::shortened(&value.to_string(), 60)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::compile::{At, Checker};
+use crate::limits::MOST_FIELDS;
 use crate::problem::unknown;
 use crate::shape::{Named, Shape};
 
@@ -19,6 +20,10 @@ const BASIC: [(&str, Shape); 5] = [
 impl Checker<'_> {
     pub(crate) fn parse_type(&mut self, written: &Value, at: &At) -> Shape {
         let parsed = match written {
+            _ if !self.count_in(written.as_str().map_or(0, str::len), at) => Ok(Shape::Any),
+            Value::Object(fields) if fields.len() > MOST_FIELDS => {
+                Err(format!("a record has at most {MOST_FIELDS} fields; use a list of records"))
+            }
             Value::String(text) => self.parse_type_name(text.trim()),
             Value::Array(items) if items.len() == 1 => {
                 Ok(self.parse_type(&items[0], &at.child(0)).list())
@@ -53,6 +58,9 @@ impl Checker<'_> {
             let choices: Vec<&str> = text.split('|').map(str::trim).collect();
             if choices.contains(&"") {
                 return Err(format!("`{text}` has an empty choice"));
+            }
+            if choices.len() > MOST_FIELDS {
+                return Err(format!("a choice has at most {MOST_FIELDS} words; use `string`"));
             }
             return Ok(Shape::choice(choices));
         }

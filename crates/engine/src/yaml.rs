@@ -8,14 +8,29 @@ use serde::de::{DeserializeOwned, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::{Location, Spanned};
 
+use crate::limits::{DEEPEST_YAML, MOST_YAML_BYTES, MOST_YAML_PARTS};
 use crate::problem::Problem;
 
 /// Parses `text`, which came from `file`.
 pub fn parse<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Problem> {
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    // One limit bounds the work. The library's others would refuse a step that is reused a few hundred times.
+    let budget = serde_saphyr::budget! {
+        max_depth: DEEPEST_YAML,
+        max_events: MOST_YAML_PARTS,
+        max_total_scalar_bytes: MOST_YAML_BYTES,
+        max_aliases: MOST_YAML_PARTS,
+        max_anchors: MOST_YAML_PARTS,
+        max_merge_keys: MOST_YAML_PARTS,
+        enforce_alias_anchor_ratio: false,
+    };
+    let options =
+        serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let start = error.location().map_or(0, |location| offset(text, location));
         let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        if let Some(limit) = limit_behind(&message) {
+            return Problem::new(file, text, start..start, limit);
+        }
         let mut message =
             message.rsplit_once(" at line ").map_or(&*message, |(head, _)| head).to_owned();
         let line = text[..start].rfind('\n').map_or(text, |newline| &text[newline + 1..]);
@@ -24,6 +39,22 @@ pub fn parse<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Problem> 
             message.push_str("; put quotes around a value that starts with `{`");
         }
         Problem::new(file, text, start..start, message)
+    })
+}
+
+/// The library has several errors for each limit, and wraps them when an alias is involved.
+fn limit_behind(message: &str) -> Option<String> {
+    let has = |words: &[&str]| words.iter().any(|word| message.contains(word));
+    let is_over = has(&["too large or too complex", "alias replay"]);
+    if has(&["recursion limit exceeded"]) || is_over && has(&["depth", "Depth"]) {
+        return Some(format!("the YAML is nested more than {DEEPEST_YAML} deep; flatten it"));
+    }
+    is_over.then(|| {
+        format!(
+            "with its aliases expanded, the YAML has more than {MOST_YAML_PARTS} parts or {} MiB of text; \
+             keep the data in a file of its own",
+            MOST_YAML_BYTES >> 20
+        )
     })
 }
 

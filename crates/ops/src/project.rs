@@ -84,6 +84,10 @@ pub(crate) fn layout(env: &Env) -> Result<Layout, Error> {
     }
 }
 
+pub(crate) fn repo_names(layout: &Layout) -> Vec<&str> {
+    layout.repos.iter().map(|repo| &*repo.name).collect()
+}
+
 pub(crate) fn layout_of(workspace: Workspace) -> Layout {
     let repos = workspace.all().map(|repo| Repo {
         name: repo.name.clone(),

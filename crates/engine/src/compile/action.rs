@@ -142,7 +142,8 @@ impl Checker<'_> {
             reads_a_value.filter(|_| self.warnings.len() < super::MOST_PROBLEMS)
         {
             let message = "a script is never a template, so this stays as it is; pass the value through `env` or `stdin`";
-            let warning = self.problem(&at.within(script, offset, braces), message.to_owned());
+            let warning =
+                self.locator.problem(&at.within(script, offset, braces), message.to_owned());
             self.warnings.push(warning);
         }
     }

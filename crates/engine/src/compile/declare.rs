@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::workflow::Compiled;
-use super::{At, Checker, MOST_NODES, Resource};
+use super::{At, Checker, Resource};
 use crate::format::{self, StepFile};
 use crate::problem::unknown;
 use crate::program::NodeId;
@@ -88,14 +88,7 @@ impl Checker<'_> {
                 }
             }
             let node = self.add_node(id.clone(), Some(parent), position, &at);
-            if self.nodes.len() > MOST_NODES {
-                self.report(
-                    &at,
-                    format!(
-                        "the workflow has more than {MOST_NODES} steps; use `each` for long lists"
-                    ),
-                );
-            }
+            self.count_in(id.len(), &at);
             declared.push(match step.each {
                 None => self.declare(node, id, step, keyword, at),
                 Some(_) => {

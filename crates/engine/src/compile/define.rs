@@ -9,6 +9,7 @@ use super::declare::{Declared, Form};
 use super::visible::Siblings;
 use super::{Checker, Visible};
 use crate::format::Words;
+use crate::limits::MOST_ROUNDS;
 use crate::problem::unknown;
 use crate::program::{Action, Block, Closing, Each, Kind, NodeId, Place, Wait, Workflow};
 use crate::shape::Shape;
@@ -85,6 +86,10 @@ impl Checker<'_> {
             Form::Loop { body, steps, round } => {
                 let written = step.rounds.as_ref().map_or("", |rounds| &rounds.0);
                 let (bound, shape) = self.count(written, &at.child("loop"), visible);
+                if matches!(shape.bare(), Shape::Int(Some(least), _) if *least > MOST_ROUNDS.into())
+                {
+                    self.report(&at.child("loop"), crate::evaluate::too_many_rounds());
+                }
                 if let Shape::Int(_, Some(most)) = shape.bare() {
                     self.most_rounds.insert(*node, most.unsigned_abs());
                 }
@@ -143,6 +148,19 @@ impl Checker<'_> {
             .expect
             .as_ref()
             .map(|text| self.expression(&text.0, &at.child("expect"), &with_this).0);
+        let unmet = self.optional(&step.unmet, at, "unmet", &with_this);
+        if unmet.is_some() && expect.is_none() && step.until.is_none() {
+            self.report(
+                &at.key("unmet"),
+                "`unmet` is the error of an `expect` or an `until`, so the step needs one"
+                    .to_owned(),
+            );
+        }
+        if let Some(Template::Literal(Value::String(name))) = &place.repo
+            && !name.is_empty()
+        {
+            self.repos.push((*node, name.clone(), at.child("repo")));
+        }
         // The core times blocks, and it evaluates nothing.
         let is_action = step.steps.is_none() && step.uses.is_none();
         let (timeout, computed) = match &step.timeout {
@@ -154,10 +172,12 @@ impl Checker<'_> {
         };
         self.reads(
             *node,
-            [&place.repo, &place.write, &place.network, &expect, &computed].into_iter().flatten(),
+            [&place.repo, &place.write, &place.network, &expect, &unmet, &computed]
+                .into_iter()
+                .flatten(),
         );
         let own = self.node(*node);
-        (own.place, own.expect) = (place, expect);
+        (own.place, own.expect, own.unmet) = (place, expect, unmet);
         (own.timeout, own.computed_timeout) = (timeout, computed);
     }
 

@@ -5,33 +5,31 @@
 
 mod action;
 mod agent_calls;
+mod at;
 mod declare;
 mod define;
 mod order;
+mod tally;
 mod values;
 mod visible;
 mod workflow;
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use agent_calls::AgentCalls;
+pub(crate) use at::{At, Locator};
 pub use define::parse_duration;
 pub use order::cycles;
 pub(crate) use visible::Visible;
 
-use crate::problem::{Problem, Problems};
+use crate::format::WorkflowFile;
+use crate::problem::{MOST_PROBLEMS, Problem, Problems};
 use crate::program::{Block, Closing, Kind, Node, NodeId, Program};
-use crate::yaml::Places;
-
-/// Checking stops here: nobody reads on, and each suggestion costs a search.
-const MOST_PROBLEMS: usize = 100;
-/// Counted after every `use` is inlined.
-const MOST_NODES: usize = 200_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -77,7 +75,10 @@ pub fn compile(file: &Found, catalog: &dyn Catalog) -> Result<Program, Problems>
         most_rounds: BTreeMap::new(),
         includes: BTreeMap::new(),
         using: Vec::new(),
-        places: BTreeMap::new(),
+        parsed: BTreeMap::new(),
+        tally: Default::default(),
+        repos: Vec::new(),
+        locator: Locator::default(),
         problems: Vec::new(),
         warnings: Vec::new(),
     };
@@ -88,7 +89,9 @@ pub fn compile(file: &Found, catalog: &dyn Catalog) -> Result<Program, Problems>
         let closing = Closing::Workflow(Box::new(compiled.workflow));
         checker.node(root).kind = Kind::Block(Block { steps: compiled.steps, closing });
         checker.hand_down(root);
-        checker.check_order();
+        if !checker.has_given_up() {
+            checker.check_order();
+        }
         (name, compiled.description)
     });
     match about {
@@ -99,12 +102,9 @@ pub fn compile(file: &Found, catalog: &dyn Catalog) -> Result<Program, Problems>
             warnings: checker.warnings,
             nodes: checker.nodes,
             includes: checker.includes,
+            repos: checker.repos,
         }),
-        _ => {
-            checker.problems.sort();
-            checker.problems.dedup();
-            Err(Problems(checker.problems))
-        }
+        _ => Err(checker.problems.into_iter().collect()),
     }
 }
 
@@ -119,7 +119,11 @@ pub(crate) struct Checker<'c> {
     most_rounds: BTreeMap<NodeId, u64>,
     /// The workflow files being compiled, outermost first.
     using: Vec<Arc<str>>,
-    places: BTreeMap<Arc<str>, Option<Places>>,
+    /// A file is parsed once, however often it is used.
+    parsed: BTreeMap<Arc<str>, Rc<WorkflowFile>>,
+    pub tally: tally::Tally,
+    repos: Vec<(NodeId, String, At)>,
+    locator: Locator,
     problems: Vec<Problem>,
     warnings: Vec<Problem>,
 }
@@ -139,13 +143,13 @@ impl Checker<'_> {
         std::iter::successors(Some(node), |node| self.nodes[node.0].parent)
     }
 
-    fn has_given_up(&self) -> bool {
-        self.problems.len() >= MOST_PROBLEMS || self.nodes.len() > MOST_NODES
+    pub fn has_given_up(&self) -> bool {
+        self.problems.len() >= MOST_PROBLEMS || self.tally.is_over
     }
 
     pub fn report(&mut self, at: &At, message: String) {
-        if self.problems.len() < MOST_PROBLEMS {
-            let problem = self.problem(at, message);
+        if !self.has_given_up() {
+            let problem = self.locator.problem(at, message);
             self.problems.push(problem);
         }
     }
@@ -160,62 +164,5 @@ impl Checker<'_> {
         let answer =
             self.environment.compile_expression(&question).and_then(|question| question.eval(()));
         answer.is_ok_and(|answer| answer.is_true())
-    }
-
-    fn problem(&mut self, at: &At, message: String) -> Problem {
-        let text = &*at.found.text;
-        let start = match &*at.path {
-            "" => 0,
-            path => {
-                let places =
-                    self.places.entry(at.found.path.clone()).or_insert_with(|| Places::of(text));
-                places
-                    .as_ref()
-                    .map_or(0, |places| places.find(text, path.split('\0').skip(1), at.on_key))
-            }
-        };
-        let word = at
-            .word
-            .as_ref()
-            .and_then(|(word, earlier)| text[start..].match_indices(&**word).nth(*earlier));
-        let span =
-            word.map_or(start..start, |(offset, word)| start + offset..start + offset + word.len());
-        Problem::new(&at.found.path, text, span, message)
-    }
-}
-
-/// A place in a file, named by the way to it.
-#[derive(Clone)]
-pub(crate) struct At {
-    found: Found,
-    /// Keys and indexes, each after a NUL.
-    path: String,
-    on_key: bool,
-    /// A word inside the value, and how often it occurs before the place that is meant.
-    word: Option<(String, usize)>,
-}
-
-impl At {
-    /// The whole of a file.
-    pub fn text(found: &Found) -> Self {
-        Self { found: found.clone(), path: String::new(), on_key: false, word: None }
-    }
-
-    pub fn file(&self) -> &str {
-        &self.found.path
-    }
-
-    pub fn child(&self, segment: impl Display) -> Self {
-        Self { path: format!("{}\0{segment}", self.path), ..Self::text(&self.found) }
-    }
-
-    fn key(&self, key: &str) -> Self {
-        Self { on_key: true, ..self.child(key) }
-    }
-
-    /// The `word` at `offset` of this value's `text`. YAML folds and escapes text, so offsets do not carry over.
-    pub fn within(&self, text: &str, offset: usize, word: &str) -> Self {
-        let earlier = text.get(..offset).map_or(0, |head| head.matches(word).count());
-        Self { word: (!word.is_empty()).then(|| (word.to_owned(), earlier)), ..self.clone() }
     }
 }

@@ -6,8 +6,8 @@ use super::{At, Checker, Resource, Visible};
 use crate::format::{Scalar, Words};
 use crate::problem::unknown;
 use crate::shape::Shape;
-use crate::template::Template;
 use crate::template::infer::Inference;
+use crate::template::{Template, check_source};
 
 impl Checker<'_> {
     /// An expression. Braces around it are a common habit, and do no harm.
@@ -29,6 +29,7 @@ impl Checker<'_> {
         visible: &Visible<'_>,
     ) -> (Template, Shape) {
         if !text.contains("{{") && !text.contains("{%") {
+            self.count_in(text.len(), at);
             (Template::Literal(text.into()), Shape::choice([text]))
         } else if sole_expression(text).is_some() {
             self.expression(text, at, visible)
@@ -74,6 +75,7 @@ impl Checker<'_> {
     ) -> (Template, Shape) {
         match value {
             Value::String(text) => self.template(text, at, visible),
+            _ if !self.count_in(0, at) => (Template::Literal(Value::Null), Shape::Any),
             Value::Array(items) => {
                 let items = items
                     .iter()
@@ -162,6 +164,8 @@ impl Checker<'_> {
 /// The inside of a text that is one `{{ … }}` and nothing else.
 fn sole_expression(text: &str) -> Option<&str> {
     let inside = text.strip_prefix("{{")?.strip_suffix("}}")?;
-    (!inside.starts_with(['-', '+']) && minijinja::machinery::parse_expr(inside).is_ok())
-        .then_some(inside)
+    let is_sole = !inside.starts_with(['-', '+'])
+        && check_source(inside, true).is_ok()
+        && minijinja::machinery::parse_expr(inside).is_ok();
+    is_sole.then_some(inside)
 }

@@ -105,7 +105,7 @@ impl<'a> Visible<'a> {
         let only = match name {
             "item" | "deps" => Some("inside an `each`, whose `if` covers the whole list"),
             "round" | "previous" | "earlier" => Some("inside a `loop`"),
-            "this" => Some("in `expect`"),
+            "this" => Some("in `expect` and `unmet`"),
             _ => None,
         };
         if let Some(only) = only {

@@ -1,16 +1,17 @@
 //! One workflow file: its inputs, its steps, its result and its report.
 
+use std::rc::Rc;
+
 use serde_json::Value;
 
 use super::visible::{Siblings, Visible};
 use super::{At, Checker, Found};
 use crate::format::{self, WorkflowFile};
+use crate::limits::{DEEPEST_FILES, MOST_FIELDS};
 use crate::problem::unknown;
 use crate::program::{Input, Inputs, NodeId, Workflow};
 use crate::shape::Shape;
 use crate::template::Binding;
-
-const MOST_NESTED_USES: usize = 16;
 
 pub struct Compiled {
     pub workflow: Workflow,
@@ -23,21 +24,19 @@ pub struct Compiled {
 impl Checker<'_> {
     /// Compiles the file as the inside of `node`.
     pub(super) fn workflow(&mut self, found: &Found, node: NodeId) -> Option<Compiled> {
-        if self.using.contains(&found.path) || self.using.len() > MOST_NESTED_USES {
-            let at = self.origins[node.0].child("use");
-            let chain = self.using.join(" -> ");
-            self.report(
-                &at,
-                format!(
-                    "workflows use each other in a cycle, or too deeply: {chain} -> {}",
-                    found.path
+        let is_cycle = self.using.contains(&found.path);
+        if is_cycle || self.using.len() > DEEPEST_FILES {
+            let chain = format!("{} -> {}", self.using.join(" -> "), found.path);
+            let message = match is_cycle {
+                true => format!("workflows use each other in a cycle: {chain}"),
+                false => format!(
+                    "`use` is nested more than {DEEPEST_FILES} deep; merge some of these: {chain}"
                 ),
-            );
+            };
+            self.report(&self.origins[node.0].child("use"), message);
             return None;
         }
-        let file: WorkflowFile = crate::yaml::parse(&found.path, &found.text)
-            .map_err(|error| self.problems.push(error))
-            .ok()?;
+        let file = self.parse(found)?;
         let at = At::text(found);
         if let Some(version) = file.version.filter(|version| *version > format::VERSION) {
             self.report(
@@ -48,6 +47,11 @@ impl Checker<'_> {
         }
         for key in file.unknown.keys().filter(|key| !key.starts_with("x-")) {
             self.report(&at.key(key), unknown("key", key, format::keys::<WorkflowFile>()));
+        }
+        if file.inputs.len() > MOST_FIELDS {
+            let message = format!("there are more than {MOST_FIELDS} inputs; pass a list");
+            self.report(&at.key("inputs"), message);
+            return None;
         }
         let inputs = Inputs(
             file.inputs
@@ -84,6 +88,15 @@ impl Checker<'_> {
         let name = file.name.clone().unwrap_or_else(|| stem.to_owned());
         let workflow = Workflow { name, inputs, with: None, result, report };
         Some(Compiled { workflow, description: file.description.clone(), steps, gives })
+    }
+
+    fn parse(&mut self, found: &Found) -> Option<Rc<WorkflowFile>> {
+        if !self.parsed.contains_key(&found.path) {
+            let file = crate::yaml::parse(&found.path, &found.text);
+            let file = file.map_err(|problem| self.problems.push(problem)).ok()?;
+            self.parsed.insert(found.path.clone(), Rc::new(file));
+        }
+        self.parsed.get(&found.path).cloned()
     }
 
     fn input(&mut self, name: &str, written: &Value, at: &At) -> Input {

@@ -54,10 +54,14 @@ impl Step<'_> {
             Kind::Loop { body, .. } if self.work.missed => {
                 if let Some(until) = self.program[*body].until() {
                     let (rounds, until) = (parts.len(), until.source());
-                    let error = match given.fields.get("stalled").and_then(Value::as_str) {
-                        Some(reason) => format!("it stopped improving in round {rounds}: {reason}"),
-                        None if rounds == 1 => format!("`{until}` was not met in 1 round"),
-                        None => format!("`{until}` was not met in {rounds} rounds"),
+                    let stalled = given.fields.get("stalled").and_then(Value::as_str);
+                    let stalled = stalled
+                        .map(|reason| format!("it stopped improving in round {rounds}: {reason}"));
+                    let error = match (self.unmet(&given), stalled) {
+                        (Some(unmet), Some(stalled)) => format!("{unmet}; {stalled}"),
+                        (Some(error), None) | (None, Some(error)) => error,
+                        (None, None) if rounds == 1 => format!("`{until}` was not met in 1 round"),
+                        (None, None) => format!("`{until}` was not met in {rounds} rounds"),
                     };
                     given = given.failed(error);
                 }

@@ -14,6 +14,7 @@ use crate::core::{Input, Outcome, Part, Status, Work};
 use crate::program::{Kind, Node, Program};
 use crate::template::{Binding, Data, Evaluator, Scope, data};
 
+pub(crate) use open::too_many_rounds;
 pub use reach::reachable;
 
 /// A stored value. Its form for templates is made on first use.
@@ -169,13 +170,27 @@ impl<'a> Step<'a> {
         else {
             return given;
         };
-        let mut scope = self.scope.clone();
-        scope.insert(Binding::This, data(&given.clone().into_value()));
-        match self.evaluator.holds(expect, &scope) {
+        match self.evaluator.holds(expect, &self.scope_with(&given)) {
             Ok(true) => given,
-            Ok(false) => given.failed(format!("expected `{}`", expect.source())),
+            Ok(false) => {
+                let error = self.unmet(&given);
+                given.failed(error.unwrap_or_else(|| format!("expected `{}`", expect.source())))
+            }
             Err(error) => given.failed(error),
         }
+    }
+
+    /// The workflow's own words for a condition that does not hold of `given`.
+    fn unmet(&self, given: &Given) -> Option<String> {
+        let text = self.evaluator.text(self.node.unmet.as_ref()?, &self.scope_with(given));
+        let text = text.unwrap_or_else(|error| error.to_string());
+        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    fn scope_with(&self, this: &Given) -> Scope {
+        let mut scope = self.scope.clone();
+        scope.insert(Binding::This, data(&this.clone().into_value()));
+        scope
     }
 }
 

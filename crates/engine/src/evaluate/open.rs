@@ -8,15 +8,17 @@ use serde_json::Value;
 use super::Step;
 use crate::compile::cycles;
 use crate::core::{Item, Outcome};
+use crate::limits::{MOST_ITEMS, MOST_KEY_BYTES, MOST_ROUNDS};
 use crate::problem::unknown;
 use crate::program::{Each, Kind};
 use crate::shape::brief;
 use crate::template::{Binding, Template, data};
 
-const MOST_ITEMS: usize = 100_000;
-const MOST_KEY_BYTES: usize = 1024;
-
 type Opening = Result<(Outcome, Option<Value>), Box<dyn std::error::Error>>;
+
+pub(crate) fn too_many_rounds() -> String {
+    format!("a `loop` has at most {MOST_ROUNDS} rounds; use `each` to go through a list")
+}
 
 impl Step<'_> {
     /// The outcome and the value to record. The root has none to make: its inputs come with the run.
@@ -25,6 +27,9 @@ impl Step<'_> {
             Kind::Each(each) => self.open_each(each),
             Kind::Loop { bound, .. } => {
                 let bound = self.count("loop", bound)?;
+                if bound > MOST_ROUNDS {
+                    return Err(too_many_rounds().into());
+                }
                 Ok((Outcome::Rounds { bound, allowed: bound }, None))
             }
             Kind::Block(_) | Kind::Action(_) => {
@@ -54,9 +59,11 @@ impl Step<'_> {
         let list = match self.evaluator.value(&each.list, &self.scope)? {
             Value::Array(list) if list.len() <= MOST_ITEMS => list,
             Value::Array(list) => {
-                return Err(
-                    format!("`each` takes at most {MOST_ITEMS} items, not {}", list.len()).into()
-                );
+                return Err(format!(
+                    "`each` takes at most {MOST_ITEMS} items, not {}; group them with `| batch(N)`",
+                    list.len()
+                )
+                .into());
             }
             // The list of a step that was skipped.
             Value::Null => Vec::new(),

@@ -15,6 +15,7 @@ pub fn add_to(environment: &mut Environment<'_>) {
     environment.add_filter("string", |value: &Data| text(value));
     environment.add_filter("tojson", |value: &Data| to_json(value).map(|json| json.to_string()));
     environment.add_filter("flatten", |lists: &Data| -> Result<Vec<Data>, Error> {
+        super::size::check_value(lists)?;
         let lists = lists.try_iter()?.map(|list| list.try_iter());
         Ok(lists.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     });
@@ -31,6 +32,7 @@ pub fn add_to(environment: &mut Environment<'_>) {
 }
 
 pub fn to_json(value: &Data) -> Result<Value, Error> {
+    super::size::check_value(value)?;
     serde_json::to_value(value)
         .map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))
 }

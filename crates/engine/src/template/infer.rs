@@ -6,14 +6,14 @@ use std::sync::Arc;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, Expr, Stmt};
 use minijinja::machinery::{Span, parse, parse_expr};
 
-use super::{Binding, Code, include_key, reason, syntax};
+use super::{Binding, Code, check_source, include_key, reason, syntax};
 use crate::compile::{At, Checker, Resource, Visible};
+use crate::limits::DEEPEST_FILES;
 use crate::problem::unknown;
 use crate::shape::Shape;
 
 /// Names that minijinja itself gives.
 const GIVEN: [&str; 5] = ["range", "dict", "namespace", "loop", "caller"];
-const MOST_NESTED_INCLUDES: usize = 16;
 
 /// A piece of template text and where it stands.
 #[derive(Clone)]
@@ -54,9 +54,10 @@ impl<'a, 'c> Inference<'a, 'c> {
 
     pub fn expression(mut self, braced: bool) -> (Arc<Code>, Shape) {
         let text = self.piece().text.clone();
-        let shape = match parse_expr(&text) {
-            Ok(expression) => self.shape(&expression),
-            Err(error) => self.syntax_error(&error),
+        let shape = match self.is_within_limits(true).then(|| parse_expr(&text)) {
+            Some(Ok(expression)) => self.shape(&expression),
+            Some(Err(error)) => self.syntax_error(&error),
+            None => Shape::Any,
         };
         (self.finish(braced), shape)
     }
@@ -83,10 +84,17 @@ impl<'a, 'c> Inference<'a, 'c> {
 
     fn walk_piece(&mut self) {
         let text = self.piece().text.clone();
-        match parse(&text, "", syntax()) {
-            Ok(template) => self.statement(&template),
-            Err(error) => drop(self.syntax_error(&error)),
+        match self.is_within_limits(false).then(|| parse(&text, "", syntax())) {
+            Some(Ok(template)) => self.statement(&template),
+            Some(Err(error)) => drop(self.syntax_error(&error)),
+            None => {}
         }
+    }
+
+    fn is_within_limits(&mut self, is_expression: bool) -> bool {
+        let Piece { text, at, .. } = self.pieces.last().expect("the template is never popped");
+        self.checker.count_in(text.len(), at)
+            && self.checker.accept(check_source(text, is_expression), at).is_some()
     }
 
     fn syntax_error(&mut self, error: &minijinja::Error) -> Shape {
@@ -103,6 +111,9 @@ impl<'a, 'c> Inference<'a, 'c> {
 
     /// Reports a problem at the last `word` in `span`.
     fn report(&mut self, span: Span, word: &str, message: String) -> Shape {
+        if self.checker.has_given_up() {
+            return Shape::Any;
+        }
         let Piece { text, at, .. } = self.piece();
         let offset = text.get(..span.end_offset as usize).and_then(|head| head.rfind(word));
         let at = at.within(text, offset.unwrap_or(0), word);
@@ -202,10 +213,20 @@ impl<'a, 'c> Inference<'a, 'c> {
             );
             return;
         };
-        let found = match self.pieces.len() {
-            MOST_NESTED_INCLUDES.. => Err(format!("{path} includes itself")),
-            _ => self.checker.catalog.find(Resource::Text, path, self.piece().at.file()),
-        };
+        if self.checker.has_given_up() {
+            return;
+        }
+        self.checker.tally.includes += 1;
+        let found = self.checker.catalog.find(Resource::Text, path, self.piece().at.file());
+        let found = found.and_then(|found| {
+            if self.pieces.iter().any(|piece| *piece.at.file() == *found.path) {
+                Err(format!("{path} includes itself"))
+            } else if self.pieces.len() > DEEPEST_FILES {
+                Err(format!("includes are nested more than {DEEPEST_FILES} deep; merge some files"))
+            } else {
+                Ok(found)
+            }
+        });
         match found {
             Ok(found) => {
                 let key = include_key(&self.piece().key, path);
@@ -327,6 +348,9 @@ impl<'a, 'c> Inference<'a, 'c> {
     fn name(&mut self, name: &str, span: Span) -> Shape {
         if let Some((_, shape)) = self.locals.iter().rev().find(|(local, _)| local == name) {
             return shape.clone();
+        }
+        if self.checker.has_given_up() {
+            return Shape::Any;
         }
         match self.visible.resolve(name) {
             Ok((binding, shape)) => {

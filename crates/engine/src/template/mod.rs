@@ -2,6 +2,7 @@
 
 mod filters;
 pub(crate) mod infer;
+mod size;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,9 +13,12 @@ use serde_json::Value;
 
 use serde::{Deserialize, Serialize};
 
+use crate::limits::FUEL;
+use crate::problem::shortened;
 use crate::program::{NodeId, Program};
 
 pub use filters::{code_span, fence, markdown_with_code};
+pub(crate) use size::check_source;
 
 /// A value in the form that templates read. Cloning one is cheap.
 pub type Data = minijinja::Value;
@@ -170,7 +174,7 @@ impl Evaluator {
             let mut lines = error.template_source().unwrap_or(&code.source).lines();
             let excerpt =
                 lines.nth(error.line().unwrap_or(1).saturating_sub(1)).unwrap_or_default();
-            TemplateError { excerpt: excerpt.trim().to_owned(), reason: reason(&error) }
+            TemplateError { excerpt: shortened(excerpt.trim(), 200), reason: reason(&error) }
         })
     }
 }
@@ -191,8 +195,15 @@ pub(crate) fn include_key(parent: &str, name: &str) -> String {
 
 pub(crate) fn reason(error: &minijinja::Error) -> String {
     match error.kind() {
+        _ if error.detail() == Some("range has too many elements") => {
+            "`range` gives at most 100000 numbers; move the work into a `run` step".to_owned()
+        }
+        _ if error.detail().is_some_and(|detail| detail.contains("recursion limit")) => {
+            "it is nested too deeply; split it into simpler parts".to_owned()
+        }
         minijinja::ErrorKind::OutOfFuel => {
-            "it takes too many steps; move the work into a `run` step".to_owned()
+            "it does too much work or makes too much text; move the work into a `run` step"
+                .to_owned()
         }
         kind => error.detail().map_or_else(|| kind.to_string(), str::to_owned),
     }
@@ -205,8 +216,6 @@ pub(crate) fn syntax() -> SyntaxConfig {
 }
 
 pub(crate) fn environment() -> Environment<'static> {
-    /// A few seconds of work, and far more than a report over the longest list needs.
-    const FUEL: u64 = 20_000_000;
     let mut environment = Environment::new();
     environment.set_syntax(syntax());
     environment.set_fuel(Some(FUEL));

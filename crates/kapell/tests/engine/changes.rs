@@ -105,6 +105,6 @@ result: ['{{ all.items[1].name.stdout }}', '{{ all.items[0].same.text }}', '{{ w
 fn a_misspelt_repo_is_refused_before_anything_runs() {
     let flow = new_flow("steps: [{ run: TRACE }, { id: late, repo: apo, run: TRACE }]");
     flow.repo("api", &[("name", "A")]);
-    flow.run(&[]).exits(2).says("`late`").says("api");
+    flow.run(&[]).exits(2).says("flow.yaml:1:").says("did you mean `api`?");
     assert!(flow.trace().is_empty());
 }

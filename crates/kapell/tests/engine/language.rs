@@ -37,6 +37,49 @@ result: ['{{ skipped.status }}', '{{ fussy.error }}', '{{ last.stdout }}']",
 }
 
 #[test]
+fn unmet_is_the_error_of_an_expect_or_an_until() {
+    let flow = new_flow(
+        "steps:
+  - { id: first, run: [printf, one] }
+  - id: fussy
+    run: [printf, two]
+    expect: this.stdout == 'yes'
+    unmet: '{{ first.stdout }}, then {{ this.stdout }}'
+    may_fail: true
+  - id: spent
+    loop: 2
+    until: 'false'
+    unmet: '{{ this.rounds | length }} rounds, the last {{ this.say.stdout }}'
+    may_fail: true
+    steps: [{ id: say, run: [printf, '{{ round }}'] }]
+  - { id: stuck, loop: 3, until: 'false', stalled: \"'no change'\", unmet: red, may_fail: true, steps: [run: 'true'] }
+  - { id: fine, run: 'true', expect: this.ok, unmet: never }
+result: ['{{ fussy.error }}', '{{ spent.error }}', '{{ stuck.error }}', '{{ fine.error }}']",
+    );
+    let stuck = "red; it stopped improving in round 1: no change";
+    assert_eq!(flow.result(0), json!(["one, then two", "2 rounds, the last 2", stuck, null]));
+    flow.edit("steps: [{ run: 'true', unmet: why }]");
+    flow.run(&[]).exits(2).says("so the step needs one");
+}
+
+#[test]
+fn check_and_run_both_refuse_a_misspelt_repo() {
+    let flow = new_flow("steps:\n  - run: 'true'\n    repo: paymnets");
+    flow.repo("payments", &[("a.txt", "")]);
+    flow.repo("orders", &[("a.txt", "")]);
+    for command in ["check", "run"] {
+        let ran = flow.kapell(&[command, "flow.yaml"]).exits(2);
+        let said = ran.stdout + &ran.stderr;
+        assert!(
+            said.contains("did you mean `payments`?") && said.contains("flow.yaml:3:11"),
+            "{said}"
+        );
+    }
+    flow.edit("steps: [{ run: 'true', repo: payments }]");
+    flow.kapell(&["check", "flow.yaml"]).exits(0);
+}
+
+#[test]
 fn may_fail_on_a_block_does_not_cover_a_failure_outside_it() {
     let flow = new_flow(
         "steps:

@@ -1,10 +1,9 @@
 //! `run`, and the start of every other job.
 
+use kapell_engine::Program;
 use kapell_engine::evaluate::reachable;
 use kapell_engine::program::{Input, Inputs};
 use kapell_engine::shape::Shape;
-use kapell_engine::template::Template;
-use kapell_engine::{Program, unknown};
 use kapell_runtime::catalog::Loaded;
 use kapell_runtime::library::Library;
 use kapell_runtime::options::Options;
@@ -14,7 +13,7 @@ use kapell_runtime::{Begin, Run};
 use serde_json::{Map, Value};
 
 use super::{Errand, Wanted, find};
-use crate::project::Project;
+use crate::project::{Project, repo_names};
 use crate::workflows::Outline;
 use crate::{Env, Error, cluster};
 
@@ -117,22 +116,14 @@ fn verify_repos(
     inputs: &Map<String, Value>,
     layout: &Layout,
 ) -> Result<(), Error> {
-    let known = || layout.repos.iter().map(|repo| &repo.name);
-    let misspelt = |node| match &program[node].place.repo {
-        Some(Template::Literal(Value::String(name))) if !name.is_empty() => {
-            known().all(|known| known != name).then_some(name)
-        }
-        _ => None,
-    };
+    let misspelt: Vec<_> = program.unknown_repos(&repo_names(layout)).collect();
     // Few workflows have one, so most are spared the walk.
-    if program.nodes().all(|(node, _)| misspelt(node).is_none()) {
+    if misspelt.is_empty() {
         return Ok(());
     }
-    let mut reached = reachable(program, &inputs.clone().into()).into_iter();
-    reached.find_map(|node| Some((node, misspelt(node)?))).map_or(Ok(()), |(node, name)| {
-        let fault = unknown("repository", name, known());
-        Err(Error::usage(format!("in the step `{}`: {fault}", program.path(node))))
-    })
+    let reached = reachable(program, &inputs.clone().into());
+    let first = misspelt.into_iter().find(|(node, _)| reached.contains(node));
+    first.map_or(Ok(()), |(_, problem)| Err(Error::usage(problem)))
 }
 
 fn gather(

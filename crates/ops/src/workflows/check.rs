@@ -5,13 +5,12 @@ use std::path::Path;
 use kapell_engine::{AgentCalls, Found, Problem, Problems, Resource};
 use kapell_jobs::chains::{Allowlist, Chain, Decision, Skill};
 use kapell_jobs::tasks::Session;
-use kapell_runtime::catalog::Finder;
 use kapell_runtime::json::Document;
 use kapell_runtime::role::Role;
 use serde::Serialize;
 
 use crate::chains::Shelves;
-use crate::project::Project;
+use crate::project::{Project, repo_names};
 use crate::protocols::{Source, locate};
 use crate::{Env, Error};
 
@@ -52,12 +51,12 @@ pub fn check(env: &Env, target: &str) -> Result<Checked, Error> {
             ("agent", Role::read(&read()?).map(|_| sound(target, 0)).map_err(Problems::from))
         }
         _ if let Some((name, file)) = locate(&finder, target)? => {
-            ("protocol", protocol(env, &finder, &name, &file)?)
+            ("protocol", protocol(env, &project, &name, &file)?)
         }
         None if let Some(file) = chain_named(env, &project, target)? => {
             ("chain", chain(env, &project, target, &file))
         }
-        _ => ("workflow", workflow(&finder, target)?),
+        _ => ("workflow", workflow(&project, target)?),
     };
     Ok(Checked {
         kind,
@@ -69,16 +68,22 @@ fn sound(name: &str, steps: usize) -> Checked {
     Checked { ok: true, workflow: Some(name.to_owned()), steps, ..Checked::default() }
 }
 
-fn workflow(finder: &Finder, target: &str) -> Result<Verdict, Error> {
-    match finder.load(target).map(|loaded| loaded.program) {
-        Ok(program) => Ok(Ok(Checked {
-            agent_calls: Some(program.agent_calls.clone()),
-            warnings: program.warnings.clone(),
-            ..sound(&program.name, program.nodes().filter(|(_, node)| !node.id.is_empty()).count())
-        })),
-        Err(kapell_runtime::Error::Workflow(problems)) => Ok(Err(problems)),
-        Err(error) => Err(error.into()),
+fn workflow(project: &Project, target: &str) -> Result<Verdict, Error> {
+    let program = match project.finder().load(target) {
+        Ok(loaded) => loaded.program,
+        Err(kapell_runtime::Error::Workflow(problems)) => return Ok(Err(problems)),
+        Err(error) => return Err(error.into()),
+    };
+    let known = repo_names(&project.layout);
+    let misspelt: Problems = program.unknown_repos(&known).map(|(_, problem)| problem).collect();
+    if !misspelt.0.is_empty() {
+        return Ok(Err(misspelt));
     }
+    Ok(Ok(Checked {
+        agent_calls: Some(program.agent_calls.clone()),
+        warnings: program.warnings.clone(),
+        ..sound(&program.name, program.nodes().filter(|(_, node)| !node.id.is_empty()).count())
+    }))
 }
 
 /// Known by its keys, or else by its name. A workflow may be JSON too, and gives `None`.
@@ -149,13 +154,14 @@ fn skill(file: &Found) -> Verdict {
 }
 
 /// It calls no model. Once a workflow has been approved for it, that is checked too.
-fn protocol(env: &Env, finder: &Finder, name: &str, file: &Found) -> Result<Verdict, Error> {
-    let Source { protocol, warnings, cache } = match Source::read(env, finder, name, file) {
-        Ok(source) => source,
-        Err(problems) => return Ok(Err(problems)),
-    };
+fn protocol(env: &Env, project: &Project, name: &str, file: &Found) -> Result<Verdict, Error> {
+    let Source { protocol, warnings, cache } =
+        match Source::read(env, &project.finder(), name, file) {
+            Ok(source) => source,
+            Err(problems) => return Ok(Err(problems)),
+        };
     let compiled =
-        cache.is_file().then(|| workflow(finder, &cache.to_string_lossy())).transpose()?;
+        cache.is_file().then(|| workflow(project, &cache.to_string_lossy())).transpose()?;
     Ok(compiled.transpose().map(|compiled| Checked {
         warnings,
         agent_calls: compiled.and_then(|it| it.agent_calls),
