@@ -10,11 +10,9 @@ use serde_json::Value;
 
 use crate::{Cause, Failure};
 
-/// A text file without its byte order mark. A pipe or device would block, and is left alone.
+/// A text file that is there and not blank.
 pub fn read(path: &Path) -> Option<String> {
-    let bytes = path.is_file().then(|| fs::read(path))?.ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    Some(text.trim_start_matches('\u{feff}').trim().to_owned()).filter(|text| !text.is_empty())
+    Some(kapell_text::read_lossy(path).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 /// Comments and trailing commas are allowed. A missing or empty file gives null.

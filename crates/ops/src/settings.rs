@@ -175,7 +175,7 @@ fn read(path: &Path) -> Result<File, Error> {
     let wrong = |error: &dyn std::fmt::Display| {
         Error::usage(format!("cannot read {}: {error}", path.display()))
     };
-    match std::fs::read_to_string(path) {
+    match kapell_text::read(path) {
         Ok(text) => toml::from_str(&text).map_err(|error| wrong(&error.to_string().trim_end())),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(File::default()),
         Err(error) => Err(wrong(&error)),

@@ -61,10 +61,8 @@ impl<'a> Document<'a> {
         &self,
         faults: impl IntoIterator<Item = (String, String)>,
     ) -> Result<(), Problems> {
-        let mut problems: Vec<_> =
-            faults.into_iter().map(|(at, it)| self.problem(&at, it)).collect();
-        problems.sort();
-        if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
+        let problems: Problems = faults.into_iter().map(|(at, it)| self.problem(&at, it)).collect();
+        if problems.0.is_empty() { Ok(()) } else { Err(problems) }
     }
 
     /// The value at `pointer`. A field of it that is null counts as left out.
@@ -108,11 +106,8 @@ impl<'a> Document<'a> {
 
 /// `text` with `wanted` as its content. What is the same already keeps its bytes.
 pub fn update(text: &str, wanted: &Value) -> String {
-    let json = text.trim_start_matches('\u{feff}');
-    match CstRootNode::parse(json, &options()) {
-        Ok(root) if root.value().is_some_and(|node| adjust(&node, wanted)) => {
-            format!("{}{root}", &text[..text.len() - json.len()])
-        }
+    match CstRootNode::parse(text, &options()) {
+        Ok(root) if root.value().is_some_and(|node| adjust(&node, wanted)) => root.to_string(),
         _ => format!("{wanted:#}\n"),
     }
 }

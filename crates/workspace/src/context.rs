@@ -12,7 +12,7 @@ use crate::{Error, Profile};
 pub(crate) struct Context {
     pub profile: Profile,
     pub prose: String,
-    /// The file as it is on disk.
+    /// The whole file.
     pub text: String,
 }
 
@@ -36,7 +36,11 @@ impl Context {
                 )
             },
         )?;
-        Ok(Self { profile: profile.unwrap_or_default(), prose: tidy(prose), text: text.into() })
+        Ok(Self {
+            profile: profile.unwrap_or_default(),
+            prose: prose.trim().into(),
+            text: text.into(),
+        })
     }
 
     /// A field that means nothing to kapell, and so is probably misspelt.
@@ -55,7 +59,7 @@ pub(crate) fn split(text: &str) -> Option<(Range<usize>, &str)> {
     let mut offset = 0;
     for line in text.split_inclusive('\n') {
         let end = offset + line.len();
-        match (start, line.trim_start_matches('\u{feff}').trim_end()) {
+        match (start, line.trim_end()) {
             (None, "") => {}
             (None, "---") => start = Some(end),
             (None, _) => return None,
@@ -65,8 +69,4 @@ pub(crate) fn split(text: &str) -> Option<(Range<usize>, &str)> {
         offset = end;
     }
     None
-}
-
-pub(crate) fn tidy(prose: &str) -> String {
-    prose.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n")
 }

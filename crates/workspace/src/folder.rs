@@ -75,14 +75,16 @@ impl<'a> Folder<'a> {
         if inside.is_none_or(|inside| inside != file && kapell_index::is_secret(inside)) {
             return Err(Error::Outside { path });
         }
-        let text = String::from_utf8(fs::read(&real).map_err(Error::io(&path))?)
-            .map_err(|_| Error::broken(&path, "the file is not UTF-8; save it as UTF-8"))?;
-        Ok(Some(text))
+        match kapell_text::read(&real) {
+            Ok(text) => Ok(Some(text)),
+            Err(error) if error.raw_os_error().is_some() => Err(Error::io(&path)(error)),
+            Err(error) => Err(Error::broken(&path, error.to_string())),
+        }
     }
 
     pub fn read_json<T: DeserializeOwned>(self, file: &str) -> Result<Option<T>, Error> {
         let Some(text) = self.read(file)? else { return Ok(None) };
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        serde_json::from_str(&text).map_err(|error| {
             let message = error.to_string();
             let problem = message.rsplit_once(" at line ").map_or(&*message, |(head, _)| head);
             Error::Broken {
@@ -112,7 +114,7 @@ impl Writer<'_> {
             if let Ok(old) = fs::metadata(&path) {
                 part.as_file().set_permissions(old.permissions())?;
             }
-            part.write_all(text.as_bytes())?;
+            part.write_all(kapell_text::saved_like(&path, text).as_bytes())?;
             part.as_file().sync_all()?;
             part.persist(&path)?;
             File::open(&parent)?.sync_all()

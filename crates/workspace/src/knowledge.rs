@@ -28,8 +28,8 @@ impl Workspace {
             None => (self.registered_profile(&repo.name), None),
         };
         let notes = self.folder().read(&folder::notes(&repo.name))?;
-        let notes =
-            notes.map(|text| context::tidy(context::split(&text).map_or(&*text, |parts| parts.1)));
+        let notes = notes
+            .map(|text| context::split(&text).map_or(&*text, |parts| parts.1).trim().to_owned());
         Ok(Knowledge {
             profile,
             prose: prose.filter(|prose| !prose.is_empty()),

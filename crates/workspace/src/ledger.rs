@@ -56,9 +56,8 @@ impl Ledger {
     }
 }
 
-/// Line endings play no part, since git may change them.
 pub(crate) fn digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text.replace("\r\n", "\n"))[..8])
+    hex::encode(&Sha256::digest(text)[..8])
 }
 
 pub(crate) fn profile_digest(profile: &Profile) -> String {

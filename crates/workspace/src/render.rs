@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fs;
 
 use kapell_index::{Index, shorten};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
@@ -108,9 +107,9 @@ fn commonest<'a>(paths: impl Iterator<Item = &'a str>, unit: &str) -> String {
 /// The README's first paragraph that is more than badges.
 fn purpose(index: &Index, repo: &Repo) -> Option<String> {
     let readme = index.files(&repo.name).find(|path| path.eq_ignore_ascii_case("readme.md"))?;
-    let readme = fs::read_to_string(repo.dir.join(readme)).ok()?;
+    let readme = kapell_text::read_lossy(&repo.dir.join(readme)).ok()?;
     let (mut paragraph, mut in_image) = (None::<String>, false);
-    for event in Parser::new(readme.trim_start_matches('\u{feff}')) {
+    for event in Parser::new(&readme) {
         match (event, &mut paragraph) {
             (Event::Start(Tag::Paragraph), _) => paragraph = Some(String::new()),
             (Event::Start(Tag::Image { .. }), _) => in_image = true,

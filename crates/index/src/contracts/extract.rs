@@ -7,7 +7,6 @@ use super::{code, files};
 
 /// What one file says about contracts. `path` is relative to its repository.
 pub fn extract(rules: &Rules, path: &str, text: &str) -> Facts {
-    let text = text.trim_start_matches('\u{feff}');
     if is_test(path) {
         return Facts::default();
     }

@@ -7,11 +7,8 @@ use std::process::Stdio;
 
 use super::facts::{Facts, RepoFacts};
 use super::rules::Rules;
-use crate::files::{indexable, is_env_file, read_text, text_of};
+use crate::files::{MAX_BYTES, indexable, is_env_file, read_text, text_of};
 use crate::{GitSource, Source, git};
-
-/// The index reads nothing larger.
-const MAX_BYTES: u64 = 1 << 20;
 
 /// The commit that `revision` names in a repository, if it names one.
 pub fn resolve(root: &Path, revision: &str) -> io::Result<Option<String>> {

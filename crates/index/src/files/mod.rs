@@ -5,7 +5,6 @@ mod stamp;
 mod walk;
 
 use std::fs;
-use std::io::Read;
 use std::path::Path;
 
 pub(crate) use role::{Role, is_code, is_env_file};
@@ -14,7 +13,7 @@ pub(crate) use stamp::{Clock, Stamp};
 pub(crate) use walk::walk;
 
 /// People do not write files larger than this.
-const MAX_BYTES: u64 = 1 << 20;
+pub(crate) const MAX_BYTES: u64 = 1 << 20;
 /// Minified code and data dumps have lines longer than this on average.
 const MAX_MEAN_LINE: usize = 400;
 const GENERATED_MARKS: [&str; 5] =
@@ -22,29 +21,19 @@ const GENERATED_MARKS: [&str; 5] =
 
 /// The text of a regular file, as [`text_of`] gives it.
 pub(crate) fn read_text(path: &Path) -> Option<String> {
-    let meta = fs::symlink_metadata(path).ok()?;
-    if !meta.is_file() || meta.len() > MAX_BYTES {
-        return None;
-    }
-    let mut bytes = Vec::with_capacity(meta.len() as usize + 1);
-    fs::File::open(path).ok()?.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
-    text_of(&bytes)
+    fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
+    text_of(&kapell_text::bytes(path, MAX_BYTES).ok()?)
 }
 
-/// A file's text, unless it is binary, huge, minified, generated or a private key.
+/// A file's text, unless it is binary, minified, generated or a private key.
 pub(crate) fn text_of(bytes: &[u8]) -> Option<String> {
-    let ending = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
-    let lines = memchr::memchr_iter(ending, bytes).count() + 1;
+    let text = kapell_text::decode_lossy(bytes);
+    let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1;
     // Frameworks export their OpenAPI file on one line.
-    let is_api = bytes.starts_with(br#"{"openapi""#) || bytes.starts_with(br#"{"swagger""#);
-    let is_minified = bytes.len() > 4096 && bytes.len() / lines > MAX_MEAN_LINE && !is_api;
-    if bytes.len() as u64 > MAX_BYTES || is_minified || memchr::memchr(0, bytes).is_some() {
-        return None;
-    }
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let text = String::from_utf8_lossy(bytes);
-    let text = if ending == b'\r' { text.replace('\r', "\n") } else { text.into_owned() };
-    (!is_generated(&text) && !is_private_key(&text)).then_some(text)
+    let is_api = text.starts_with(r#"{"openapi""#) || text.starts_with(r#"{"swagger""#);
+    let is_minified = text.len() > 4096 && text.len() / lines > MAX_MEAN_LINE && !is_api;
+    let is_written = !is_minified && !text.contains('\0') && !is_generated(&text);
+    (is_written && !is_private_key(&text)).then_some(text)
 }
 
 /// Generators say so in a comment at the top.

@@ -1,6 +1,5 @@
 //! The spec and the plan: what can be checked with no model, and how their review stands.
 
-use kapell_engine::Hash;
 use kapell_runtime::library::{CallError, Context};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,8 +54,7 @@ pub fn read(context: &dyn Context, wanted: Wanted) -> Result<Document, CallError
         Kind::Spec => spec,
         Kind::Plan => plan,
     };
-    let saved = crate::files::read(context, path)?;
-    let text = saved.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let (text, sha256) = crate::files::read(context, path)?;
     let Parsed { tasks, faults, doubts } = match kind {
         Kind::Spec if text.trim().is_empty() => {
             Parsed { faults: vec!["The spec is empty.".to_owned()], ..Parsed::default() }
@@ -67,7 +65,7 @@ pub fn read(context: &dyn Context, wanted: Wanted) -> Result<Document, CallError
             plan::parse(&text, &Ground { tree, folders, documents: [spec, plan] })
         }
     };
-    let (sha256, gaps) = (Hash::of(saved).to_string(), [&faults[..], &doubts].concat());
+    let (sha256, gaps) = (sha256.to_string(), [&faults[..], &doubts].concat());
     Ok(Document { path: path.clone(), text, sha256, gaps, faults, tasks })
 }
 

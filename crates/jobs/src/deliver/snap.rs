@@ -87,7 +87,7 @@ fn length(text: &str) -> usize {
 pub fn validate(text: &str, to: Option<Role>) -> Result<u64, Refusal> {
     let hint = "docs/deliver.md lists the fields of an envelope";
     let invalid = |reason: String| Refusal::new("SNAP_ERROR", reason, hint);
-    let line = text.trim_start_matches('\u{feff}').trim();
+    let line = text.trim();
     let snap = parse(line).map_err(invalid)?;
     let version = match snap.get("v").map(Value::as_u64) {
         None => return Err(invalid("missing: v".to_owned())),

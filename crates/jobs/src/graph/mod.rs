@@ -3,7 +3,6 @@
 //! The run only returns the summaries. No run writes `.repo-orchestrator`.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::sync::Arc;
 
 use kapell_index::Index;
@@ -144,8 +143,8 @@ fn drop_false(
     findings.entry_points.retain(|entry| {
         let (path, line) =
             entry.handler.trim_start_matches("./").rsplit_once(':').unwrap_or_default();
-        let bytes = files.contains(path).then(|| fs::read(tree.join(path)).ok()).flatten();
-        let lines = bytes.map_or(0, |bytes| String::from_utf8_lossy(&bytes).lines().count());
+        let text = files.contains(path).then(|| crate::files::small_text(&tree.join(path)));
+        let lines = text.flatten().map_or(0, |text| text.lines().count());
         let exists = line.parse().is_ok_and(|line: usize| (1..=lines).contains(&line));
         doubts.extend(
             (!exists).then(|| format!("The handler {} is not a `file:line` here.", entry.handler)),

@@ -88,11 +88,10 @@ impl Allowed {
 
     pub fn text(&self) -> Result<String, Refusal> {
         let real = self.real.as_ref().ok_or(Refusal::Missing)?;
-        let small = real.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
-        let bytes =
-            small.then(|| fs::read(real).ok()).flatten().filter(|bytes| !bytes.contains(&0));
-        let bytes = bytes.ok_or(Refusal::NotText)?;
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        let bytes = kapell_text::bytes(real, LARGEST_FILE).map_err(|_| Refusal::NotText)?;
+        Some(kapell_text::decode_lossy(&bytes))
+            .filter(|text| !text.contains('\0'))
+            .ok_or(Refusal::NotText)
     }
 
     /// The entries of a folder, less the denied ones.

@@ -1,29 +1,18 @@
 //! What the user types: `TEXT` arguments and answers to questions.
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 
 use kapell_ops::Error;
-
-/// Far above any ticket with its logs, and low enough to refuse at once.
-const MAX_TEXT_BYTES: u64 = 8 << 20;
 
 /// The words of a `TEXT` argument as one text, or standard input for `-`.
 pub fn text(words: &[String]) -> Result<String, Error> {
     if words != ["-"] {
         return Ok(words.join(" "));
     }
-    let mut bytes = Vec::new();
-    std::io::stdin()
-        .take(MAX_TEXT_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| Error::usage(format!("cannot read standard input: {error}")))?;
-    if bytes.len() as u64 > MAX_TEXT_BYTES {
-        return Err(
-            Error::usage("the text is larger than 8 MiB").hint("keep the part that matters")
-        );
-    }
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+    kapell_text::take(std::io::stdin(), kapell_text::LARGEST_TICKET)
+        .and_then(|bytes| kapell_text::decode(&bytes))
+        .map_err(|error| Error::usage(format!("cannot read standard input: {error}")))
 }
 
 /// The arguments, with any that starts with a list item or a rule put after `--`, as text.

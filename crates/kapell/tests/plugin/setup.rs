@@ -60,7 +60,7 @@ fn settings_that_do_not_parse_are_never_replaced() {
         b"[]",
         b"{\"permissions\": 3}",
         b"{\"permissions\": {\"allow\": \"Bash\"}}",
-        b"\xff\xfe{\0}\0",
+        b"{\"model\": \"caf\xe9\"}",
     ];
     for text in texts {
         scratch.write(&settings, text);

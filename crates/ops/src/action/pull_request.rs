@@ -35,8 +35,8 @@ pub struct Checkout {
 impl PullRequest {
     pub fn of_event(env: &Env) -> Result<Option<Self>, Error> {
         let Some(path) = env.var("GITHUB_EVENT_PATH") else { return Ok(None) };
-        let event =
-            std::fs::read(path).and_then(|text| Ok(serde_json::from_slice::<Event>(&text)?));
+        let event = kapell_text::read(path.as_ref())
+            .and_then(|text| Ok(serde_json::from_str::<Event>(&text)?));
         event
             .map(|event| event.pull_request)
             .map_err(|error| Error::usage(format!("cannot read the event in {path}: {error}")))

@@ -17,7 +17,7 @@ pub struct Envelope {
 pub fn is_envelope(env: &Env, file: &str) -> bool {
     text(env, file).is_ok_and(|text| {
         let has = |key| text.contains(&format!("\"{key}\":"));
-        text.trim_start_matches('\u{feff}').trim().starts_with('{') && has("sys") && has("ops")
+        text.trim().starts_with('{') && has("sys") && has("ops")
     })
 }
 
@@ -38,7 +38,6 @@ pub fn check_envelope(env: &Env, file: &str, to: Option<&str>) -> Result<Envelop
 }
 
 fn text(env: &Env, file: &str) -> Result<String, Error> {
-    // A few bytes more, for a byte order mark and a line ending.
-    let bytes = super::item::bytes(&env.dir.join(file), snap::MOST_BYTES as u64 + 8)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    kapell_text::read(&env.dir.join(file))
+        .map_err(|error| Error::usage(format!("cannot read {file}: {error}")))
 }

@@ -16,11 +16,11 @@ pub struct SettingsFile {
 impl SettingsFile {
     /// A file that is absent or blank holds no settings.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let text = match std::fs::read_to_string(path) {
+        let text = match kapell_text::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             read => read.map_err(|error| unusable(path, error))?,
         };
-        let value = match text.trim_start_matches('\u{feff}').trim_end() {
+        let value = match text.trim_end() {
             "" => json!({}),
             text => serde_json::from_str(text).map_err(|error| unusable(path, error))?,
         };
@@ -46,7 +46,7 @@ impl SettingsFile {
     pub fn save(&self) -> Result<(), Error> {
         // A link into someone's dotfiles stays a link.
         let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        files::replace(&real, &format!("{:#}\n", self.value))
+        files::replace(&real, &kapell_text::saved_like(&real, &format!("{:#}\n", self.value)))
     }
 }
 

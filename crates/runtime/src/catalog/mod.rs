@@ -5,7 +5,6 @@ mod shelves;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,7 +18,6 @@ use crate::role::Role;
 
 /// Marks the path of a file inside the binary.
 pub const BUILT_IN: &str = "built-in:";
-const MOST_BYTES: u64 = 32 << 20;
 const TEXT_ENDINGS: [&str; 4] = ["md", "txt", "j2", "jinja"];
 
 /// The folders that are searched. A run keeps them, so that a reload looks in the same places.
@@ -169,15 +167,8 @@ impl Finder<'_> {
 
 /// Reads the file at `real`, which is called `path`. However it was saved, the text is the same.
 pub fn read_text(real: &Path, path: &str) -> Result<Found, String> {
-    let mut text = String::new();
-    std::fs::File::open(real)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
-        .map_err(|error| format!("cannot read {path}: {error}"))?;
-    if text.len() as u64 > MOST_BYTES {
-        return Err(format!("{path} is larger than {} MiB; split it", MOST_BYTES >> 20));
-    }
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").into();
-    Ok(Found { path: path.into(), text })
+    let text = kapell_text::read(real).map_err(|error| format!("cannot read {path}: {error}"))?;
+    Ok(Found { path: path.into(), text: text.into() })
 }
 
 /// Whether this can name a workflow, a role or a skill. A name is never a path.

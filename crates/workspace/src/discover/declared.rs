@@ -1,6 +1,5 @@
 //! The members that a build tool's own files list.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use globset::Glob;
@@ -43,12 +42,9 @@ const MAX_DEPTH: usize = 3;
 pub(super) fn members(root: &Path) -> Vec<PathBuf> {
     let mut members = Vec::new();
     for (file, reader) in READERS {
-        let path = root.join(file);
-        let Some(text) = path.is_file().then(|| fs::read_to_string(path).ok()).flatten() else {
-            continue;
-        };
+        let Ok(text) = kapell_text::read_lossy(&root.join(file)) else { continue };
         let (mut included, mut excluded) = (Vec::new(), Vec::new());
-        for pattern in reader(text.trim_start_matches('\u{feff}')).unwrap_or_default() {
+        for pattern in reader(&text).unwrap_or_default() {
             match pattern.strip_prefix('!') {
                 Some(pattern) => excluded.extend(expand(root, pattern)),
                 None => included.extend(expand(root, &pattern)),

@@ -20,7 +20,6 @@ use format::{Rule, RuleFile};
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
 
 /// Far above any real rule file.
-const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the rule file {} cannot be used: {message}\nCorrect it, or move it away", path.display())]
@@ -166,11 +165,7 @@ fn rule_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 fn read(path: &Path) -> io::Result<String> {
-    let about = fs::metadata(path)?;
-    if !about.is_file() || about.len() > MAX_FILE_BYTES {
-        return Err(io::Error::other("it is not a plain file of at most 1 MiB"));
-    }
-    fs::read_to_string(path)
+    kapell_text::decode(&kapell_text::bytes(path, crate::files::MAX_BYTES)?)
 }
 
 fn parse(path: &Path, text: &str) -> Result<RuleFile, RuleError> {

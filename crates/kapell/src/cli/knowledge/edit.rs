@@ -41,7 +41,7 @@ impl Edit {
             if input::at_terminal() {
                 open_editor(env, &file)?;
             } else {
-                shown = plain(&std::fs::read_to_string(&file).map_err(Error::failed)?) + "\n";
+                shown = plain(&kapell_text::read(&file).map_err(Error::failed)?) + "\n";
             }
         }
         let edited = knowledge::edit(env, &self.repo, &changes)?;
