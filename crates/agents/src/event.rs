@@ -5,6 +5,8 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::json::weight;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
@@ -49,6 +51,26 @@ pub struct Usage {
 
 fn is_zero(count: &i64) -> bool {
     *count == 0
+}
+
+impl Event {
+    /// About the memory that it takes.
+    pub(crate) fn weight(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Started { model: text } | Self::Text { text } | Self::Notice { text } => {
+                    text.len()
+                }
+                Self::ToolCall { id, name, input } => id.len() + name.len() + weight(input),
+                Self::ToolResult { id, text, .. } => id.len() + text.len(),
+                Self::Usage(_) => 0,
+            }
+    }
+}
+
+/// A cost that a client reports. One below zero would give the budget back.
+pub(crate) fn dollars(value: &Value) -> Option<f64> {
+    value.as_f64().filter(|cost| (0.0..1e9).contains(cost))
 }
 
 impl Usage {

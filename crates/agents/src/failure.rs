@@ -39,6 +39,8 @@ pub enum Cause {
     NoStructuredAnswer,
     /// The conversation does not fit the model.
     TooLong,
+    /// The agent or the model sent more than kapell takes.
+    TooLarge,
     /// The request itself is wrong, as with an unknown model.
     Rejected,
     Cancelled,
@@ -87,6 +89,7 @@ impl Failure {
             | Cause::Refused
             | Cause::NoStructuredAnswer
             | Cause::TooLong
+            | Cause::TooLarge
             | Cause::Rejected
             | Cause::Cancelled => Next::Fail,
         }

@@ -2,19 +2,20 @@
 //! is nothing in it for a shell to find, and whatever a shell sends here is counted too.
 
 use std::io::{self, Read, Write};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use kapell_sandbox::Head;
-use serde_json::{Value, json};
+use serde_json::json;
 use ureq::http::{HeaderMap, StatusCode};
 
 use crate::json::text;
 use crate::service::{Line, Opened, Reach, Request, Service};
-use crate::{Cause, HostTool, Turn, mcp};
+use crate::{Cause, HostTool, Turn, mcp, parse};
 
 const LARGEST_REQUEST: u64 = 64 << 20;
+/// Others wait with their bodies unread, so that an agent's shell cannot fill kapell's memory.
+const MOST_AT_ONCE: usize = 16;
 
 /// Where host tools are served, for clients that take an MCP server by its address.
 pub const MCP_PATH: &str = "/mcp";
@@ -48,8 +49,13 @@ pub struct Gateway {
     reach: Reach,
     tools: Vec<HostTool>,
     address: OnceLock<String>,
-    serving: AtomicUsize,
-    served: Mutex<Instant>,
+    load: Mutex<Load>,
+    eased: Condvar,
+}
+
+struct Load {
+    serving: usize,
+    served: Instant,
 }
 
 impl Gateway {
@@ -60,8 +66,8 @@ impl Gateway {
             reach: Reach::of(turn),
             tools: turn.host_tools.clone(),
             address: OnceLock::new(),
-            serving: 0.into(),
-            served: Mutex::new(Instant::now()),
+            load: Mutex::new(Load { serving: 0, served: Instant::now() }),
+            eased: Condvar::new(),
         })
     }
 
@@ -76,12 +82,21 @@ impl Gateway {
 
     /// How long it has had nothing to do.
     pub fn idle(&self) -> Duration {
-        let served = self.served.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
-        if self.serving.load(Ordering::SeqCst) > 0 { Duration::ZERO } else { served }
+        let load = self.load();
+        if load.serving > 0 { Duration::ZERO } else { load.served.elapsed() }
     }
 
-    fn answer(&self, head: &Head, bytes: Vec<u8>, to: &mut dyn Write) -> io::Result<()> {
-        let mut body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    fn load(&self) -> MutexGuard<'_, Load> {
+        self.load.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn answer(&self, head: &Head, from: &mut dyn Read, to: &mut dyn Write) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        from.read_to_end(&mut bytes)?;
+        let mut body = match parse::one(&bytes) {
+            Ok(body) => body.unwrap_or_default(),
+            Err(failure) => return refuse(to, 413, &failure.message),
+        };
         if head.target == MCP_PATH {
             return match (head.method.as_str(), body.get("id")) {
                 ("POST", Some(_)) => {
@@ -162,12 +177,12 @@ impl kapell_sandbox::Gateway for Gateway {
             io::copy(body, &mut io::sink())?;
             return refuse(reply, 413, "the request is too large");
         }
-        let mut bytes = Vec::new();
-        body.read_to_end(&mut bytes)?;
-        self.serving.fetch_add(1, Ordering::SeqCst);
-        let outcome = self.answer(head, bytes, reply);
-        *self.served.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
-        self.serving.fetch_sub(1, Ordering::SeqCst);
+        let room = self.eased.wait_while(self.load(), |load| load.serving >= MOST_AT_ONCE);
+        room.unwrap_or_else(PoisonError::into_inner).serving += 1;
+        let outcome = self.answer(head, body, reply);
+        let mut load = self.load();
+        *load = Load { serving: load.serving - 1, served: Instant::now() };
+        self.eased.notify_one();
         outcome
     }
 }

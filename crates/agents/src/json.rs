@@ -60,50 +60,8 @@ pub fn expand(value: &mut Value, open: &str, lookup: &dyn Fn(&str) -> String) {
     }
 }
 
-/// The object that a message ends with. Models put a fence around it, and a sentence before it.
-pub fn last_object(message: &str) -> Option<Value> {
-    let (mut rest, mut last) = (message, None);
-    while let Some(start) = rest.find('{') {
-        rest = &rest[start..];
-        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-        let passed = match values.next()? {
-            Ok(object) => {
-                last = Some(object);
-                values.byte_offset()
-            }
-            // A brace in prose.
-            Err(_) if !rest[1..].trim_start().starts_with('"') => 1,
-            // What lies inside a broken object, or after its fault, is only a part of the answer.
-            Err(_) => {
-                last = None;
-                rest.find("```").unwrap_or(rest.len())
-            }
-        };
-        rest = &rest[passed..];
-    }
-    last
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_typed_answer_is_the_last_whole_object() {
-        for (message, found) in [
-            (r#"{"n": {"m": 1}}"#, Some(json!({ "n": { "m": 1 } }))),
-            (
-                "Not {\"n\": 0} but {x}:\r\n```json\r\n{\"n\": \"```\"}\r\n```",
-                Some(json!({ "n": "```" })),
-            ),
-            ("```\n{\"n\": …}\n```\n{\"n\": 2}", Some(json!({ "n": 2 }))),
-            (r#"{"n": oops, "inner": {"n": 1}}"#, None),
-            (r#"Like {"n": 0}: {"inner": {"n": 1}, "cut"#, None),
-            ("[1, 2] é {", None),
-        ] {
-            assert_eq!(last_object(message), found, "{message}");
-        }
-    }
+/// About the memory that a value takes.
+pub fn weight(value: &Value) -> usize {
+    let members = entries(value).map(|(key, value)| key.len() + weight(value));
+    size_of::<Value>() + text(value).len() + list(value).map(weight).chain(members).sum::<usize>()
 }

@@ -14,13 +14,18 @@ mod direct;
 mod event;
 mod failure;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod gateway;
 mod instructions;
 mod json;
+mod limits;
 pub mod mcp;
 mod models;
 mod opencode;
+mod parse;
 mod price;
+mod process;
 mod renewal;
 mod service;
 mod settings;
@@ -38,7 +43,7 @@ pub use event::{Event, Usage};
 pub use failure::{Cause, Failure, Next};
 pub use models::offered;
 pub use price::Price;
-pub use service::http_client;
+pub use service::{Hold, hold, http_client};
 pub use settings::{Api, Choices, Settings, Tuning};
 pub use turn::{Answer, Conversation, HostTool, Tool, Turn};
 

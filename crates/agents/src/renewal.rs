@@ -6,7 +6,8 @@ use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -16,6 +17,8 @@ use crate::{Cause, Failure, files};
 
 /// Less than the time that these commands leave on a token before they renew it.
 const KEPT: Duration = Duration::from_secs(180);
+/// How long one try waits for a command. The command itself is never cut short.
+const PATIENCE: Duration = Duration::from_secs(8);
 
 pub fn is_expiring(second: Option<i64>) -> bool {
     second.is_some_and(|at| at < Timestamp::now().as_second() + 60)
@@ -41,7 +44,8 @@ pub fn renewed<T>(
         return Ok(login);
     }
     lock.parent().map(|folder| files::make_folder(folder.to_owned())).transpose()?;
-    let held = File::create(lock).and_then(|file| file.lock().map(|()| file));
+    let file = File::create(lock).map_err(files::cannot_write(lock))?;
+    let held = patiently("renewing the login", move || file.lock().map(|()| file))?;
     let held = held.map_err(files::cannot_write(lock))?;
     if let Some(login) = usable()? {
         return Ok(login);
@@ -49,9 +53,24 @@ pub fn renewed<T>(
     // Not under a keeper, and beyond Ctrl-C: to kill it between getting the new token and saving
     // it would log the user out. As its input, the lock lasts as long as it does.
     let input = held.try_clone().map_err(files::cannot_write(lock))?;
-    let _ = client.process_group(0).stdin(input).stdout(Stdio::null()).status();
+    client.process_group(0).stdin(input).stdout(Stdio::null());
+    let _ = patiently("renewing the login", move || client.status())?;
     let message = format!("the login has expired and could not be renewed: {remedy}");
     usable()?.ok_or_else(|| Failure::new(Cause::Login, message))
+}
+
+/// Work that takes too long goes on by itself.
+fn patiently<T: Send + 'static>(
+    what: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Failure> {
+    let (sender, outcome) = mpsc::channel();
+    thread::spawn(move || drop(sender.send(work())));
+    outcome.recv_timeout(PATIENCE).map_err(|_| {
+        let message =
+            format!("{what} has not ended in {} s: check the network", PATIENCE.as_secs());
+        Failure::new(Cause::Unavailable, message)
+    })
 }
 
 /// The token that a command prints. It is kept for a while, unless a `fresh` one is wanted.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use kapell_sandbox::Policy;
 use serde_json::Value;
 
-use crate::{Cause, Failure, files, json};
+use crate::limits::ANSWER;
+use crate::{Cause, Failure, files, parse};
 
 #[derive(Clone, Default)]
 pub struct Turn {
@@ -146,8 +147,11 @@ impl Turn {
         structured: Option<Value>,
         token: String,
     ) -> Result<Answer, Failure> {
-        let structured =
-            structured.or_else(|| self.schema.as_ref().and_then(|_| json::last_object(&text)));
+        ANSWER.check(text.len().max(structured.as_ref().map_or(0, |it| it.to_string().len())))?;
+        let structured = match structured {
+            None if self.schema.is_some() => parse::last_object(&text)?,
+            structured => structured,
+        };
         let (cause, message) = match structured {
             None if self.schema.is_some() => {
                 (Cause::NoStructuredAnswer, "the agent ended without the typed answer")

@@ -1,6 +1,6 @@
 //! `doctor`: whether git, a sandbox and a back end are ready, and what to do if not.
 
-use kapell_agents::{Cause, NAMES, mcp};
+use kapell_agents::{Cause, Hold, NAMES, mcp};
 use kapell_runtime::Machine;
 use kapell_runtime::replica::Address;
 use kapell_sandbox::Confinement;
@@ -27,6 +27,8 @@ pub struct Check {
     /// What was found, or the remedy.
     pub detail: String,
     pub limits: Vec<&'static str>,
+    /// A rate or usage limit that a back end has met, and that is not over.
+    pub hold: Option<Hold>,
 }
 
 pub fn doctor(env: &Env) -> Result<Diagnosis, Error> {
@@ -80,7 +82,8 @@ fn backend(machine: &Machine, name: &str) -> Check {
             .join(", "))
     });
     let absent = found.as_ref().is_err_and(|failure| failure.cause == Cause::NotInstalled);
-    Check { absent, ..check(name, found.map_err(|failure| failure.message)) }
+    let hold = kapell_agents::hold(name, &machine.agent_settings()).filter(|_| found.is_ok());
+    Check { absent, hold, ..check(name, found.map_err(|failure| failure.message)) }
 }
 
 /// Only for a user who has MCP servers.

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use kapell_sandbox::Launch;
 
-use crate::client::strings;
+use crate::process::strings;
 use crate::{Failure, Turn, files, instructions};
 
 /// Bash reads this before each command.

@@ -10,9 +10,9 @@ use std::path::{Component, Path, PathBuf};
 
 use kapell_sandbox::{Launch, Network};
 
-use crate::client::{self, strings};
 use crate::files::{cannot_write, make_folder};
 use crate::gateway::Gateway;
+use crate::process::{self, strings};
 use crate::service::{Line, PLACEHOLDER, Service, address, in_place_of_the_placeholder};
 use crate::{
     Account, Answer, Backend, Billing, Cause, Failure, Settings, Stage, Turn, instructions,
@@ -41,8 +41,7 @@ pub struct Acp(pub Settings);
 
 impl Acp {
     fn program(&self) -> Result<PathBuf, Failure> {
-        let remedy =
-            "name your agent as `program`, with any `args`, under [backends.acp] in config.toml";
+        let remedy = "name your agent as `program`, with any `args`, under [backends.acp] in kapell's config.toml";
         match self.0.tuning(NAME).program {
             Some(_) => self.0.program(NAME, remedy),
             None => Err(Failure::new(Cause::NotInstalled, remedy)),
@@ -100,7 +99,7 @@ impl Acp {
         }
         let home = make_folder(home)?;
         let mut launch =
-            Launch { args: tuning.args, ..client::launch(&self.program()?, turn, &home) };
+            Launch { args: tuning.args, ..process::launch(&self.program()?, turn, &home) };
         launch.policy.read.extend(files.iter().map(|file| user_home.join(file)));
         match &mut launch.policy.network {
             Network::Allow(addresses) => addresses.extend(tuning.allow),

@@ -7,9 +7,10 @@ use kapell_sandbox::Launch;
 use serde_json::{Value, json};
 
 use super::updates::Updates;
-use crate::client::{self, Client};
+use crate::client::Client;
 use crate::gateway::{Gateway, MCP_PATH};
 use crate::json::{list, text};
+use crate::process;
 use crate::service::Line;
 use crate::token::{Token, fenced};
 use crate::{Answer, Cause, Event, Failure, Settings, Stage, Turn, Usage, mcp};
@@ -33,11 +34,15 @@ impl Session<'_> {
     ) -> Result<Answer, Failure> {
         let cwd = launch.cwd.clone();
         let talk = |client: &mut Client| self.talk(client, &cwd);
-        client::converse(stage.launcher, launch, (self.line, self.gateway), settings, talk)?
+        process::converse(stage.launcher, launch, (self.line, self.gateway), settings, talk)?
     }
 
     /// The outer error is the agent's own. After the inner one, it still saves the conversation.
-    fn talk(&self, client: &mut Client, cwd: &Path) -> Result<Result<Answer, Failure>, Failure> {
+    pub fn talk(
+        &self,
+        client: &mut Client,
+        cwd: &Path,
+    ) -> Result<Result<Answer, Failure>, Failure> {
         let (turn, instructions) = (self.turn, self.instructions.as_deref().unwrap_or_default());
         let mut peer = Updates::new(turn, self.line);
         let hello = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": mcp::identity() });
@@ -82,9 +87,10 @@ impl Session<'_> {
             "end_turn" => Ok(turn.answer(self.last_words(streamed), None, token.to_string())),
             "max_tokens" => Err(Failure::truncated()),
             "refusal" => Err(Failure::refused()),
-            reason => {
-                Err(Failure::new(Cause::Rejected, format!("the agent stopped early: {reason}")))
-            }
+            reason => Err(Failure::new(
+                Cause::Rejected,
+                format!("the agent stopped early: {reason:.100}"),
+            )),
         }
     }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::client::Peer;
-use crate::json::{entries, list, merge, text};
+use crate::event::dollars;
+use crate::json::{entries, list, merge, text, weight};
+use crate::limits::ANSWER;
 use crate::service::Line;
 use crate::{Event, Tool, Turn};
 
@@ -49,10 +51,16 @@ impl<'a> Updates<'a> {
 
     fn update(&mut self, update: &Value) {
         match text(&update["sessionUpdate"]) {
-            "agent_message_chunk" => self.message += text(&update["content"]["text"]),
+            "agent_message_chunk" => {
+                let more = text(&update["content"]["text"]);
+                match ANSWER.check(self.message.len() + more.len()) {
+                    Ok(()) => self.message += more,
+                    Err(failure) => _ = self.line.give_up(failure),
+                }
+            }
             "tool_call" | "tool_call_update" => self.follow(update),
             "usage_update" if update["cost"]["currency"] == "USD" => {
-                self.cost = update["cost"]["amount"].as_f64();
+                self.cost = dollars(&update["cost"]["amount"]);
             }
             _ => {}
         }
@@ -68,7 +76,12 @@ impl<'a> Updates<'a> {
             self.calls.entry(id.clone()).or_insert((json!({ "tool": name }), false));
         }
         let Some((call, is_reported)) = self.calls.get_mut(&id) else { return };
+        // Updates may repeat all of a call's output so far, so only its growth counts.
+        let before = if is_new { 0 } else { weight(call) };
         merge(call, update.clone());
+        if !self.line.keep(weight(call).saturating_sub(before)) {
+            return self.calls.clear();
+        }
         let status = text(&call["status"]);
         let is_over = ["completed", "failed"].contains(&status);
         // A call is announced before the model has written its input.

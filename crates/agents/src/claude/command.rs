@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::profile::Profile;
 use crate::json::list;
 use crate::mcp::SERVER;
-use crate::{Failure, Tool, Turn, client, instructions};
+use crate::{Failure, Tool, Turn, instructions, process};
 
 #[rustfmt::skip]
 const FLAGS: &[&str] = &[
@@ -63,9 +63,9 @@ pub fn launch(
         args.extend([format!("--resume={token}"), "--fork-session".into()]);
     }
 
-    let mut launch = Launch { args, ..client::launch(program, turn, &folder) };
+    let mut launch = Launch { args, ..process::launch(program, turn, &folder) };
     launch.env.extend(profile.carried_variables());
-    launch.env.extend(client::strings(VARIABLES.iter().copied()));
+    launch.env.extend(process::strings(VARIABLES.iter().copied()));
     launch.env.push(("CLAUDE_CONFIG_DIR".into(), folder.display().to_string()));
     Ok(launch)
 }

@@ -8,9 +8,9 @@ use kapell_sandbox::Launch;
 
 use super::profile::{Profile, state_file};
 use super::{Access, NAME};
-use crate::client::strings;
 use crate::files::read_json;
 use crate::json::word;
+use crate::process::strings;
 use crate::renewal::{is_expiring, renewed, users_command};
 use crate::service::{Headers, PLACEHOLDER, Service, Signer, bearer, sendable};
 use crate::{Billing, Cause, Failure, Stage};
@@ -19,7 +19,10 @@ use crate::{Billing, Cause, Failure, Stage};
 pub enum Login {
     /// `ANTHROPIC_AUTH_TOKEN`
     Bearer(String),
+    /// `ANTHROPIC_API_KEY`
     Key(String),
+    /// The one that logging in with a Console account saves.
+    SavedKey(String),
     /// The user's `apiKeyHelper`, a command that prints a key.
     Helper(String),
     /// What that command printed.
@@ -88,7 +91,7 @@ impl Login {
         let key = keychain("Claude Code", profile).or(word(&read_json(&state)?["primaryApiKey"]));
         let advice =
             "Claude Code is not logged in: run `claude auth login`, or set ANTHROPIC_API_KEY";
-        key.map(Self::Key).ok_or_else(|| Failure::new(Cause::Login, advice))
+        key.map(Self::SavedKey).ok_or_else(|| Failure::new(Cause::Login, advice))
     }
 
     /// Runs the helper, if that is the login. It is the user's own command, so it runs unconfined.
@@ -118,7 +121,9 @@ impl Login {
     pub fn billing(&self) -> Billing {
         match self {
             Self::Bearer(_) => Billing::Gateway,
-            Self::Key(_) | Self::Helper(_) | Self::HelperKey(_) => Billing::ApiKey,
+            Self::Key(_) | Self::SavedKey(_) | Self::Helper(_) | Self::HelperKey(_) => {
+                Billing::ApiKey
+            }
             Self::Subscription { .. } => Billing::Subscription,
         }
     }
@@ -127,7 +132,8 @@ impl Login {
     fn remedy(&self) -> &'static str {
         match self {
             Self::Bearer(_) => "check ANTHROPIC_AUTH_TOKEN",
-            Self::Key(_) => "check ANTHROPIC_API_KEY, or run `claude auth login`",
+            Self::Key(_) => "check ANTHROPIC_API_KEY, or unset it to use Claude Code's own login",
+            Self::SavedKey(_) => "run `claude auth login`",
             Self::Helper(_) | Self::HelperKey(_) => "check the key that your apiKeyHelper prints",
             Self::Subscription { .. } => {
                 "run `claude auth login`, or renew CLAUDE_CODE_OAUTH_TOKEN"
@@ -138,7 +144,7 @@ impl Login {
     fn placeholders(&self) -> Vec<(&'static str, &str)> {
         match self {
             Self::Bearer(_) => vec![("ANTHROPIC_AUTH_TOKEN", PLACEHOLDER)],
-            Self::Key(_) | Self::Helper(_) | Self::HelperKey(_) => {
+            Self::Key(_) | Self::SavedKey(_) | Self::Helper(_) | Self::HelperKey(_) => {
                 vec![("ANTHROPIC_API_KEY", PLACEHOLDER)]
             }
             Self::Subscription { plan, .. } => {
@@ -152,7 +158,7 @@ impl Login {
         let key = |key: &str| ("x-api-key".to_owned(), key.to_owned());
         match self {
             Self::Bearer(token) | Self::Subscription { token, .. } => vec![bearer(token)],
-            Self::Key(value) => vec![key(value)],
+            Self::Key(value) | Self::SavedKey(value) => vec![key(value)],
             Self::HelperKey(value) => vec![key(value), bearer(value)],
             Self::Helper(_) => Vec::new(),
         }

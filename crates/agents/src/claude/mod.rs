@@ -12,8 +12,9 @@ mod verdict;
 
 use std::path::PathBuf;
 
-use crate::client::{self, Client};
+use crate::client::Client;
 use crate::gateway::Gateway;
+use crate::process;
 use crate::service::{Line, Service};
 use crate::{Account, Answer, Backend, Billing, Failure, Settings, Stage, Turn};
 use cloud::Cloud;
@@ -69,7 +70,7 @@ impl Backend for Claude {
         let line = Line::new(stage, &self.0);
         let gateway = Gateway::new(&line, turn, vec![(variable, service)]);
         let system = command::system_prompt(turn, &profile);
-        client::converse(stage.launcher, launch, (&line, &gateway), &self.0, |client| {
+        process::converse(stage.launcher, launch, (&line, &gateway), &self.0, |client| {
             control::opening(turn, system).into_iter().for_each(|it| client.send(it));
             listen(client, turn, &line)
         })?
@@ -77,7 +78,7 @@ impl Backend for Claude {
 }
 
 /// The outer error is the client's own. After the inner one, it still saves the conversation.
-fn listen(
+pub(crate) fn listen(
     client: &mut Client,
     turn: &Turn,
     line: &Line,

@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use super::stream::Stream;
+use crate::event::dollars;
 use crate::json::{entries, list, text};
 use crate::service::Line;
 use crate::{Answer, Cause, Failure, Turn, Usage};
@@ -24,7 +25,8 @@ pub fn judge(result: &Value, stream: &Stream, turn: &Turn) -> Result<Answer, Fai
             Some("server_error" | "overloaded") => Cause::Unavailable,
             _ => Cause::Rejected,
         };
-        return Err(Failure::new(cause, said.collect::<Vec<_>>().join("; ")));
+        let said = said.collect::<Vec<_>>().join("; ");
+        return Err(Failure::new(cause, format!("Claude Code gave the turn up: {said:.1000}")));
     }
     let structured = result.get("structured_output").filter(|value| !value.is_null()).cloned();
     let text = stream.continued_text.clone().unwrap_or_else(|| text(&result["result"]).to_owned());
@@ -40,7 +42,7 @@ pub fn settle(result: &Value, line: &Line) {
         let names =
             ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
         // For a model that it does not know, the client guesses a price.
-        let cost = model["costUSD"].as_f64().filter(|_| model["costBasis"] != "unknown");
+        let cost = dollars(&model["costUSD"]).filter(|_| model["costBasis"] != "unknown");
         sum += Usage::of(names.map(|name| &model[name])).costing(cost);
     }
     let is_whole = sum.unpriced_tokens == 0 && sum.tokens() == line.counted().tokens();

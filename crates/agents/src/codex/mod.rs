@@ -1,17 +1,18 @@
 //! Codex, driven through its app server. It gets a private home and a provider that is the gateway.
 
+mod databases;
 mod login;
-mod thread;
+pub(crate) mod thread;
 
 use std::path::{Path, PathBuf};
 
-use kapell_sandbox::{Confinement, Host, Launch};
+use kapell_sandbox::{Host, Launch};
 use serde_json::{Value, json};
 
-use crate::client::{self, strings};
 use crate::files::{chosen_folder, read_toml};
 use crate::gateway::Gateway;
 use crate::json::{merge, only, pairs, text, word};
+use crate::process::{self, strings};
 use crate::service::{Headers, Line, PLACEHOLDER, bearer, lower_case};
 use crate::toolbox::Toolbox;
 use crate::{Account, Answer, Backend, Failure, Settings, Stage, Tool, Turn, instructions};
@@ -94,14 +95,11 @@ impl Backend for Codex {
         let quiet = ["analytics.enabled", "check_for_update_on_startup", "skills.bundled.enabled"];
         args.extend(quiet.map(|key| format!("--config={key}=false")));
         let mut launch =
-            Launch { args, ..client::launch(&native(&program).unwrap_or(program), turn, &folder) };
+            Launch { args, ..process::launch(&native(&program).unwrap_or(program), turn, &folder) };
         let folder = folder.display().to_string();
         launch.env.extend(strings([("CODEX_HOME", &*folder), (KEY_VARIABLE, PLACEHOLDER)]));
-        // Its databases are rebuilt from the sessions, and making them on a disk is a quarter of a
-        // short turn. Only bubblewrap gives a step shared memory of its own.
-        if stage.launcher.confinement() == Confinement::Bubblewrap {
-            launch.env.extend(strings([("CODEX_SQLITE_HOME", "/dev/shm")]));
-        }
+        let _databases =
+            databases::provide(&mut launch, &turn.conversation.folder, &self.0.shared, stage)?;
 
         let line = Line::new(stage, &self.0);
         let gateway = Gateway::new(&line, turn, vec![("", service)]);
@@ -110,7 +108,7 @@ impl Backend for Codex {
             if turn.grants(Tool::Shell) { &[] } else { &[Tool::Read, Tool::Search] };
         let toolbox = Toolbox::new(turn, stand_ins, stage.launcher, &line.stop)?;
         let instructions = self.instructions(turn, &config);
-        client::converse(stage.launcher, launch, (&line, &gateway), &self.0, |client| {
+        process::converse(stage.launcher, launch, (&line, &gateway), &self.0, |client| {
             let params = json!({
                 "cwd": turn.cwd,
                 "model": self.0.model(NAME, turn.model.as_deref()).or(word(&config["model"])),

@@ -33,10 +33,7 @@ pub fn run(
         last_message: String::new(),
         ended: None,
     };
-    let hello =
-        json!({ "clientInfo": mcp::identity(), "capabilities": { "experimentalApi": true } });
-    client.call("initialize", hello, &mut peer)?;
-    client.notify("initialized");
+    greet(client, &mut peer)?;
 
     // A fork keeps its source's tools and instructions, whatever it is given.
     let tools = json!(toolbox.describe());
@@ -61,8 +58,7 @@ pub fn run(
     };
     token.id = text(&thread["thread"]["id"]).to_owned();
     line.report(Event::Started { model: text(&thread["model"]).into() });
-    let input = json!([{ "type": "text", "text": message }]);
-    client.call("turn/start", json!({ "threadId": token.id, "input": input }), &mut peer)?;
+    start_turn(client, &token.id, &message, &mut peer)?;
     let ended = loop {
         match peer.ended.take() {
             Some(ended) => break ended,
@@ -71,9 +67,50 @@ pub fn run(
     };
     if ended["status"] != "completed" {
         let said = text(&ended["error"]["message"]);
-        return Err(Failure::new(Cause::Rejected, format!("Codex gave the turn up: {said}")));
+        return Err(Failure::new(Cause::Rejected, format!("Codex gave the turn up: {said:.1000}")));
     }
     Ok(turn.answer(peer.last_message, None, token.to_string()))
+}
+
+/// A turn in a new thread, for its side effects alone.
+pub fn run_blank(client: &mut Client, params: Value) -> Result<(), Failure> {
+    struct Ended(bool);
+
+    impl Peer for Ended {
+        fn hear(&mut self, method: &str, _: &Value) -> Option<Value> {
+            self.0 |= method == "turn/completed";
+            None
+        }
+
+        fn is_busy(&self) -> bool {
+            false
+        }
+    }
+
+    let mut ended = Ended(false);
+    greet(client, &mut ended)?;
+    let thread = client.call("thread/start", params, &mut ended)?;
+    start_turn(client, text(&thread["thread"]["id"]), "-", &mut ended)?;
+    while !ended.0 {
+        client.serve(&mut ended)?;
+    }
+    Ok(())
+}
+
+fn greet(client: &mut Client, peer: &mut dyn Peer) -> Result<(), Failure> {
+    let hello =
+        json!({ "clientInfo": mcp::identity(), "capabilities": { "experimentalApi": true } });
+    client.call("initialize", hello, peer).map(|_| client.notify("initialized"))
+}
+
+fn start_turn(
+    client: &mut Client,
+    thread: &str,
+    message: &str,
+    peer: &mut dyn Peer,
+) -> Result<(), Failure> {
+    let input = json!([{ "type": "text", "text": message }]);
+    client.call("turn/start", json!({ "threadId": thread, "input": input }), peer).map(drop)
 }
 
 impl Peer for Listener<'_> {

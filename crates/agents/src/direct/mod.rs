@@ -12,6 +12,9 @@ use crate::{
 };
 use request::Dialect;
 
+/// A server with one model answers to any name, and others say that there is no such model.
+const ANY_MODEL: &str = "default";
+
 pub struct Direct(pub Provider, pub Settings);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +52,8 @@ impl Direct {
                 (("x-api-key".into(), key.into()), Billing::ApiKey, "check ANTHROPIC_API_KEY")
             }
             _ => {
-                let advice = "set ANTHROPIC_API_KEY (to anything, for a server that needs no key)";
+                let advice =
+                    "no key: set ANTHROPIC_API_KEY (to anything, for a server that needs no key)";
                 return Err(Failure::new(Cause::NotInstalled, advice));
             }
         };
@@ -70,7 +74,7 @@ impl Direct {
         let var = |name| self.1.var(name);
         let (key, base) = (var("OPENAI_API_KEY"), var("OPENAI_BASE_URL"));
         if key.or(base).is_none() {
-            let advice = "set OPENAI_API_KEY, or OPENAI_BASE_URL for a compatible server";
+            let advice = "no key: set OPENAI_API_KEY, or OPENAI_BASE_URL for a compatible server";
             return Err(Failure::new(Cause::NotInstalled, advice));
         }
         let mut base = address(base.unwrap_or("https://api.openai.com"), "OPENAI_BASE_URL")?;
@@ -83,8 +87,7 @@ impl Direct {
         let scopes = scopes
             .into_iter()
             .filter_map(|(header, name)| Some((header.into(), var(name)?.into())));
-        // A server with one model answers to any name, and others say that there is no such model.
-        let usual = if is_openais { "gpt-6.1-sol" } else { "default" };
+        let usual = if is_openais { "gpt-6.1-sol" } else { ANY_MODEL };
         Ok(Access {
             base,
             headers: key.map(bearer).into_iter().chain(scopes).collect(),
@@ -114,7 +117,8 @@ impl Backend for Direct {
 
     fn verify(&self) -> Result<Account, Failure> {
         let Access { billing, model, .. } = self.access()?;
-        Ok(Account { billing, model: Some(self.api_name(&model).to_owned()) })
+        let model = (model != ANY_MODEL).then(|| self.api_name(&model).to_owned());
+        Ok(Account { billing, model })
     }
 
     fn turn(&self, turn: &Turn, stage: &Stage) -> Result<Answer, Failure> {

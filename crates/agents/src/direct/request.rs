@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::history::{Entry, History, Outcome};
-use crate::client::strings;
 use crate::files::fingerprint;
+use crate::parse;
+use crate::process::strings;
 use crate::service::{Reach, Request};
 use crate::wire::Reply;
 
@@ -169,7 +170,7 @@ impl Dialect {
         if !reply.calls.is_empty() {
             let calls = reply.calls.iter().map(|call| {
                 // Servers parse these again for their template, and fail on what the model got wrong.
-                let is_json = serde_json::from_str::<Value>(&call.arguments).is_ok();
+                let is_json = matches!(parse::one(call.arguments.as_bytes()), Ok(Some(_)));
                 let arguments = if is_json { &call.arguments } else { "{}" };
                 let function = json!({ "name": call.name, "arguments": arguments });
                 json!({ "id": call.id, "type": "function", "function": function })

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use kapell_sandbox::{Host, Launcher};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::history::{Entry, History, Outcome};
@@ -12,7 +13,7 @@ use super::request::{Dialect, Frame};
 use crate::service::{Line, Opened, Reach, Request, Service};
 use crate::toolbox::Toolbox;
 use crate::wire::{Call, Reply, Stop};
-use crate::{Answer, Cause, Event, Failure, Tool, Turn, instructions};
+use crate::{Answer, Cause, Event, Failure, Tool, Turn, instructions, parse};
 
 /// The tool that takes a typed answer.
 const ANSWER: &str = "StructuredOutput";
@@ -98,12 +99,17 @@ impl Talk<'_> {
 
     fn act(&self, call: &Call, toolbox: &Toolbox, structured: &mut Option<Value>) -> Outcome {
         let arguments = Some(call.arguments.trim()).filter(|it| !it.is_empty()).unwrap_or("{}");
-        let input = serde_json::from_str::<Value>(arguments);
+        let input = parse::one(arguments.as_bytes()).map_err(|failure| failure.message);
+        let input = input.and_then(|input| {
+            let fault = || serde_json::from_str::<IgnoredAny>(arguments).err();
+            let fault = || fault().map(|fault| format!(": {fault}")).unwrap_or_default();
+            input.ok_or_else(|| format!("the arguments are not JSON{}", fault()))
+        });
         let (id, name) = (call.id.clone(), call.name.clone());
         let shown = input.as_ref().map_or_else(|_| json!(arguments), Value::clone);
         self.line.report(Event::ToolCall { id: id.clone(), name, input: shown });
         let outcome = match input {
-            Err(error) => Err(format!("the arguments are not JSON: {error}")),
+            Err(fault) => Err(fault),
             Ok(input) if call.name == ANSWER && self.turn.schema.is_some() => {
                 *structured = Some(input);
                 Ok("received".to_owned())

@@ -10,8 +10,9 @@ use url::Url;
 
 use super::identity;
 use super::users::Server;
-use crate::client::{Client, Peer};
+use crate::client::Peer;
 use crate::json::{list, text, word};
+use crate::process::Process;
 use crate::service::{Headers, address, http_client};
 use crate::toolbox::within_bounds;
 use crate::wire::Frames;
@@ -25,7 +26,7 @@ const MOST_PAGES: usize = 20;
 const LONGEST_NAME: usize = 50;
 
 enum Connection {
-    Program(Box<Client>),
+    Program(Box<Process>),
     Address { client: ureq::Agent, url: Url, headers: Headers, calls: u64 },
 }
 
@@ -55,7 +56,7 @@ pub fn connect(
                 (words[0].clone(), words[1..].to_vec(), host.user_home.clone());
             let launch =
                 Launch { program, args, cwd, env: env.clone(), host: true, ..Launch::default() };
-            Connection::Program(Box::new(Client::start(launcher, &launch, cancel)?))
+            Connection::Program(Box::new(Process::start(launcher, &launch, cancel)?))
         }
         Server::Address { url, headers } => {
             let url = address(url, "its `url`")?;
@@ -65,8 +66,8 @@ pub fn connect(
     };
     let (listed, connection) = match (connection.open(), connection) {
         (Ok(listed), connection) => (listed, connection),
-        (failed, Connection::Program(client)) => {
-            return client.finish(failed).0.map(|_| Vec::new());
+        (failed, Connection::Program(process)) => {
+            return process.finish(failed).0.map(|_| Vec::new());
         }
         (Err(failure), _) => return Err(failure),
     };
@@ -129,11 +130,11 @@ impl Connection {
     /// Without parameters it is a notification.
     fn call(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
         let (client, url, headers, calls) = match self {
-            Self::Program(client) if params.is_null() => {
-                client.notify(method);
+            Self::Program(process) if params.is_null() => {
+                process.client.notify(method);
                 return Ok(Value::Null);
             }
-            Self::Program(client) => return client.call(method, params, &mut Listener),
+            Self::Program(process) => return process.client.call(method, params, &mut Listener),
             Self::Address { client, url, headers, calls } => (client, url, headers, calls),
         };
         let failed = |fault: String| Failure::new(Cause::Unavailable, fault);
@@ -157,7 +158,7 @@ impl Connection {
         while message.get("id").is_some() {
             let count = body.read(&mut buffer).map_err(|error| failed(error.to_string()))?;
             let is_ours = |frame: &Value| frame["id"] == *calls && frame["method"].is_null();
-            match frames.push(&buffer[..count]).into_iter().find(is_ours) {
+            match frames.push(&buffer[..count])?.into_iter().find(is_ours) {
                 Some(mut answer) if answer["error"].is_null() => return Ok(answer["result"].take()),
                 Some(answer) => return Err(failed(text(&answer["error"]["message"]).to_owned())),
                 None if count == 0 => return Err(failed("the server gave no answer".into())),

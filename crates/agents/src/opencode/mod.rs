@@ -10,9 +10,9 @@ use serde_json::{Map, Value, json};
 
 use crate::acp::aside;
 use crate::acp::session::Session;
-use crate::client::{self, strings};
 use crate::gateway::Gateway;
 use crate::json::{entries, merge, only};
+use crate::process::{self, strings};
 use crate::service::{Line, PLACEHOLDER};
 use crate::{Account, Answer, Backend, Failure, Settings, Stage, Tool, Turn, files, instructions};
 use profile::{Profile, Provider};
@@ -54,7 +54,7 @@ impl Backend for Opencode {
         let provider = profile.provider(turn.model.as_deref())?;
         let (data, given) = (turn.part(NAME)?, turn.part("opencode-settings")?);
         let mut launch =
-            Launch { args: vec!["acp".into()], ..client::launch(&program, turn, &data) };
+            Launch { args: vec!["acp".into()], ..process::launch(&program, turn, &data) };
         let directions = aside::stand(&mut launch, turn, has_plugins)?;
         let files =
             profile.instructions().into_iter().chain(instructions::projects_files(&turn.cwd));

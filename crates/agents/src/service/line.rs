@@ -15,6 +15,7 @@ use ureq::http::{HeaderMap, Response};
 use super::trouble::{Trouble, classify, retry_after};
 use super::{Headers, Service};
 use crate::json::list;
+use crate::limits::{ANSWER, STREAM, TRANSCRIPT};
 use crate::wire::{Frames, Reply, Stop};
 use crate::{Cause, Event, Failure, Next, Price, Settings, Stage, Usage, Watcher};
 
@@ -22,7 +23,8 @@ use crate::{Cause, Event, Failure, Next, Price, Settings, Stage, Usage, Watcher}
 const MOST_TRIES: u32 = 4;
 /// How long a request is held for a rate limit. Clients give up at five minutes.
 const LONGEST_HOLD: Duration = Duration::from_secs(240);
-const LARGEST_REPLY: usize = 256 << 20;
+/// A reply is weighed each time that this much more of it has come.
+const WEIGHED_EVERY: usize = 1 << 20;
 const LARGEST_ERROR: u64 = 1 << 20;
 const BYTES_IN_A_TOKEN: usize = 4;
 
@@ -70,6 +72,8 @@ struct State {
     breaks: u32,
     counted: Usage,
     has_users_price: bool,
+    /// The weight of the turn's events.
+    kept: usize,
 }
 
 impl Line {
@@ -84,10 +88,21 @@ impl Line {
     }
 
     pub fn report(&self, event: Event) {
-        if let Event::Usage(usage) = &event {
-            self.state().counted += *usage;
+        match &event {
+            Event::Usage(usage) => self.state().counted += *usage,
+            event if !self.keep(event.weight()) => return,
+            _ => {}
         }
         self.watcher.report(event);
+    }
+
+    /// Whether the turn has room for this much more. If not, it is given up.
+    pub fn keep(&self, weight: usize) -> bool {
+        let mut state = self.state();
+        state.kept += weight;
+        let room = TRANSCRIPT.check(state.kept);
+        drop(state);
+        room.map_err(|failure| self.give_up(failure)).is_ok()
     }
 
     pub fn notice(&self, text: impl Into<String>) {
@@ -96,7 +111,10 @@ impl Line {
 
     /// Sends the request until the service answers it, or else gives the turn up.
     pub fn open(&self, service: &Service, request: &Request) -> Result<Opened, Failure> {
-        self.persist(service, request).map_err(|failure| self.give_up(failure))
+        self.persist(service, request).map_err(|failure| {
+            service.note.take(&failure, &request.model);
+            self.give_up(failure)
+        })
     }
 
     fn persist(&self, service: &Service, request: &Request) -> Result<Opened, Failure> {
@@ -106,18 +124,30 @@ impl Line {
             let unpriced = request.generates && self.price(request, None, 0).is_none();
             let allowed = self.watcher.may_spend(unpriced.then_some(&request.model));
             allowed.map_err(|reason| Failure::new(Cause::Budget, reason))?;
-            let (secret, sent) = (service.sign(request, turned_down)?, Timestamp::now());
+            let (secret, sent) = match service.sign(request, turned_down) {
+                // A slow renewal must not cost the turn its work.
+                Err(failure) if failure.cause == Cause::Unavailable => {
+                    tries += 1;
+                    self.back_off(failure, tries, None)?;
+                    continue;
+                }
+                secret => (secret?, Timestamp::now()),
+            };
             let quota = service.quota(&secret, &request.model);
             if let Some(wait) = quota.wait(sent).filter(|wait| *wait > LONGEST_HOLD / 8) {
                 return Err(limited_for(wait));
             }
             let (failure, asked_wait) = match service.post(request, &secret) {
                 Ok(response) if is_web_page(&response) => {
-                    let message = "the model's address gives a web page: it must be an API's, which often ends in /v1";
+                    let message = format!(
+                        "{} gives a web page: the model's address must be an API's, which often ends in /v1",
+                        service.origin()
+                    );
                     return Err(Failure::new(Cause::Setup, message));
                 }
                 Ok(response) if response.status().is_success() => {
                     service.pace.ease(sent, Timestamp::now());
+                    service.note.lift(&request.model);
                     return Ok(Opened::Reply(response));
                 }
                 Ok(response) => {
@@ -147,8 +177,10 @@ impl Line {
                 }
                 Err(ureq::Error::Timeout(ureq::Timeout::PerRead)) => return Err(silent(service)),
                 Err(error) => {
-                    let origin = service.base.origin().ascii_serialization();
-                    let message = format!("cannot reach {origin}: {error}");
+                    let message = format!(
+                        "cannot reach {} ({error}): check the address and the network",
+                        service.origin()
+                    );
                     (Failure::new(Cause::Unavailable, message), None)
                 }
             };
@@ -172,8 +204,7 @@ impl Line {
         let (mut reply, mut counted, mut size) = (Reply::default(), Usage::default(), 0);
         let fault = loop {
             let count = match body.read(&mut buffer).map_err(ureq::Error::from) {
-                Ok(count) if size + count <= LARGEST_REPLY => count,
-                Ok(_) => break "it has no end".to_owned(),
+                Ok(count) => count,
                 Err(ureq::Error::Timeout(_)) if reply.stop.is_none() => {
                     return Err(self.give_up(silent(service)));
                 }
@@ -181,12 +212,16 @@ impl Line {
             };
             size += count;
             let was_whole = reply.stop.is_some();
-            frames.push(&buffer[..count]).iter().for_each(|frame| reply.take(frame));
+            let taken = STREAM.check(size).and_then(|()| {
+                frames.push(&buffer[..count])?.iter().for_each(|frame| reply.take(frame));
+                if count == 0 || size % WEIGHED_EVERY < count { reply.check() } else { Ok(()) }
+            });
             if count == 0 && reply.stop.is_some() && reply.usage.tokens() == 0 {
                 self.notice("the service counts no tokens, so they are estimated");
                 reply.usage = estimate(request, &reply);
             }
             self.count(request, &reply, &mut counted);
+            taken.map_err(|failure| self.give_up(failure))?;
             if let Some(stop) = reply.stop.filter(|_| !was_whole) {
                 self.note(request, Ok(stop), &reply.text);
             }
@@ -200,6 +235,7 @@ impl Line {
             }
             pass(&buffer[..count]);
         };
+        reply.check().map_err(|failure| self.give_up(failure))?;
         self.judge(service, request, &reply, &fault).map(|()| reply)
     }
 
@@ -307,7 +343,7 @@ impl Line {
             return;
         }
         if ending.is_ok() {
-            if !matches!(state.last, Some(Ok(Stop::Length))) {
+            if !matches!(state.last, Some(Ok(Stop::Length))) || state.said.len() > ANSWER.bytes {
                 state.said.clear();
             }
             state.said += text;
@@ -368,7 +404,7 @@ impl Line {
 
 fn limited_for(wait: Duration) -> Failure {
     let until = Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX);
-    Failure::new(Cause::RateLimit { until }, "the model's service limits the rate of requests")
+    Failure::new(Cause::RateLimit { until }, "a rate limit is reached")
 }
 
 fn is_web_page(response: &Response<ureq::Body>) -> bool {

@@ -1,5 +1,6 @@
 //! A model's service: where it is, how to log in to it, and the one way to ask it anything.
 
+mod hold;
 mod line;
 mod pace;
 mod reach;
@@ -14,6 +15,8 @@ use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
 use url::Url;
 
 use crate::{Cause, Failure, Settings, files};
+use hold::Note;
+pub use hold::{Hold, hold};
 pub use line::{Line, Opened, Request};
 use pace::Pace;
 pub use reach::Reach;
@@ -42,6 +45,7 @@ pub struct Service {
     client: ureq::Agent,
     silence: Duration,
     pace: Pace,
+    note: Note,
     signer: Signer,
     /// What to do when the service turns the login down.
     remedy: String,
@@ -60,8 +64,9 @@ impl Service {
         let silence = settings.choices.silence.unwrap_or(Duration::from_secs(usual));
         let name = format!("{backend}-{}", files::fingerprint(base.origin().ascii_serialization()));
         let pace = Pace::new(settings.shared.join(format!("{name}.v1.pace")));
+        let note = Note(settings.shared.join(format!("{name}.v1.hold")));
         let client = http_client(&base, &settings.host, silence)?;
-        Ok(Self { base, client, silence, pace, signer, remedy: remedy.into() })
+        Ok(Self { base, client, silence, pace, note, signer, remedy: remedy.into() })
     }
 
     /// The target goes after the base's path, and the base's query goes with every request.
@@ -73,6 +78,11 @@ impl Service {
         let query = queries.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("&");
         url.set_query(Some(&*query).filter(|query| !query.is_empty()));
         url
+    }
+
+    /// The rest of the address may hold a secret.
+    fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
     }
 
     /// A limit that lasts, such as a day's quota, belongs to one credential and one model.

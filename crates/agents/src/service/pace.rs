@@ -52,6 +52,12 @@ impl Pace {
         wait.ok().filter(|wait| *wait > 0).map(|wait| Duration::from_millis(wait as u64))
     }
 
+    /// When the next request may go. It takes no place.
+    pub fn next(&self, now: Timestamp) -> Option<Timestamp> {
+        let next = self.change(false, now.as_millisecond(), |state| state.next);
+        Timestamp::from_millisecond(next.ok()?).ok()
+    }
+
     /// A request that was `sent` then has been limited. Those that were in flight together count once.
     pub fn strike(
         &self,

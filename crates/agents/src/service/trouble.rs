@@ -9,7 +9,7 @@ use serde_json::Value;
 use ureq::http::HeaderMap;
 
 use crate::json::text;
-use crate::{Cause, Failure};
+use crate::{Cause, Failure, parse};
 
 const LONGEST_MESSAGE: usize = 400;
 
@@ -40,11 +40,14 @@ pub enum Trouble {
 
 /// An error inside a stream has the status 200.
 pub fn classify(status: u16, headers: &HeaderMap, body: &str, remedy: &str) -> Trouble {
-    let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+    let parsed = parse::one(body.as_bytes()).ok().flatten().unwrap_or_default();
     let parsed = parsed.get(0).unwrap_or(&parsed);
     let error = parsed.get("error").unwrap_or(parsed);
     let places = [&error["message"], &error["Message"], &error["detail"], error];
-    let said = places.into_iter().map(text).find(|said| !said.is_empty()).unwrap_or(body);
+    let said = places.into_iter().map(text).find(|said| !said.is_empty());
+    // A proxy's error page would fill the message with markup.
+    let is_page = body.trim_start().starts_with('<');
+    let said = said.unwrap_or(if is_page { "a web page" } else { body });
     let said: String = said.trim().chars().take(LONGEST_MESSAGE).collect();
     let lower = body.to_lowercase();
     let mentions = |words: &[&str]| words.iter().any(|word| lower.contains(word));
@@ -58,7 +61,15 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str, remedy: &str) -> T
         let second = header("anthropic-ratelimit-unified-reset").and_then(|it| it.parse().ok());
         let resets = reset_time(second, error, &said);
         let resets = resets.or_else(|| Timestamp::now().checked_add(retry_after(headers)?).ok());
-        return lasting(Cause::UsageLimit { resets }, "the usage limit is reached".into());
+        let window = match header("anthropic-ratelimit-unified-representative-claim") {
+            Some("five_hour") => "five-hour ",
+            Some(claim) if claim.starts_with("seven_day") => "weekly ",
+            _ => "",
+        };
+        return lasting(
+            Cause::UsageLimit { resets },
+            format!("the {window}usage limit is reached"),
+        );
     }
     match status {
         _ if status == 402 || mentions(NO_CREDIT) => {
@@ -76,7 +87,9 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str, remedy: &str) -> T
             format!("the model's service turned the login down ({said}): {remedy}"),
         ),
         _ if status == 413 || mentions(TOO_LONG) => {
-            let message = format!("the prompt is too long for the model ({said})");
+            let message = format!(
+                "the prompt is too long for the model ({said}): shorten it, or choose a larger model with --model"
+            );
             Trouble::Rejected(Failure::new(Cause::TooLong, message))
         }
         _ if status == 429 || status == 200 && mentions(&["rate_limit", "too many"]) => {

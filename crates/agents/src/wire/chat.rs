@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Call, Reply, Stop};
 use crate::json::{list, text};
+use crate::limits::MOST_CALLS;
 
 pub fn take(reply: &mut Reply, frame: &Value) {
     let (choice, usage) = (&frame["choices"][0], &frame["usage"]);
@@ -25,7 +26,12 @@ pub fn take(reply: &mut Reply, frame: &Value) {
             _ => reply.native.push(json!(more)),
         }
     }
-    list(&delta["tool_calls"]).for_each(|piece| extend(&mut reply.calls, piece));
+    for piece in list(&delta["tool_calls"]) {
+        // The reply is refused by then, and each call makes the next slower to place.
+        if reply.calls.len() <= MOST_CALLS {
+            extend(&mut reply.calls, piece);
+        }
+    }
     match &*text(&choice["finish_reason"]).to_lowercase() {
         "" => {}
         "length" | "model_length" | "max_tokens" => reply.end(Stop::Length),
@@ -36,17 +42,19 @@ pub fn take(reply: &mut Reply, frame: &Value) {
     }
 }
 
-/// Servers differ: some give no index, some give every call the same one, and some repeat the id.
+/// Servers differ: some give no index, some give every call the same one or do not count from 0,
+/// and some repeat the id.
 fn extend(calls: &mut Vec<Call>, piece: &Value) {
     let (id, name) = (text(&piece["id"]), text(&piece["function"]["name"]));
-    let known = match piece["index"].as_u64() {
+    let index = piece["index"].as_u64();
+    let known = match index {
         _ if !id.is_empty() => calls.iter().position(|call| call.id == id),
-        Some(index) => Some(index as usize).filter(|index| *index < calls.len()),
+        Some(_) => calls.iter().rposition(|call| call.index == index),
         None => calls.len().checked_sub(1).filter(|_| name.is_empty()),
     };
     let at = known.unwrap_or_else(|| {
         let id = if id.is_empty() { format!("call_{}", calls.len()) } else { id.to_owned() };
-        calls.push(Call { id, ..Call::default() });
+        calls.push(Call { id, index, ..Call::default() });
         calls.len() - 1
     });
     if !name.is_empty() {

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{Call, Reply, Stop};
-use crate::Usage;
 use crate::json::{list, text};
+use crate::{Usage, parse};
 
 pub fn take(reply: &mut Reply, frame: &Value) {
     match text(&frame["type"]) {
         "message" => {
-            reply.native = list(&frame["content"]).cloned().collect();
+            reply.native = list(&frame["content"]).filter(|it| it.is_object()).cloned().collect();
             note(reply, frame);
             end(reply, &frame["stop_reason"]);
         }
@@ -57,7 +57,7 @@ fn end(reply: &mut Reply, reason: &Value) {
     for block in &mut reply.native {
         let streamed = block.as_object_mut().and_then(|block| block.shift_remove("partial_json"));
         let streamed = streamed.as_ref().map(text).filter(|json| !json.is_empty());
-        if let Some(input) = streamed.and_then(|json| serde_json::from_str(json).ok()) {
+        if let Some(input) = streamed.and_then(|json| parse::one(json.as_bytes()).ok()?) {
             block["input"] = input;
         }
         match text(&block["type"]) {
@@ -66,6 +66,7 @@ fn end(reply: &mut Reply, reason: &Value) {
                 id: text(&block["id"]).into(),
                 name: text(&block["name"]).into(),
                 arguments: streamed.map_or_else(|| block["input"].to_string(), str::to_owned),
+                index: None,
             }),
             _ => {}
         }

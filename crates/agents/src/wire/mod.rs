@@ -9,9 +9,12 @@ mod responses;
 
 use serde_json::Value;
 
-use crate::Usage;
-use crate::json::{text, word};
+use crate::json::{text, weight, word};
+use crate::limits::{MOST_CALLS, REPLY, exceeded};
+use crate::{Failure, Usage};
 pub use frames::Frames;
+
+const LONGEST_NAME: usize = 2048;
 
 #[derive(Default)]
 pub struct Reply {
@@ -35,6 +38,8 @@ pub struct Call {
     pub name: String,
     /// JSON, if the model got it right.
     pub arguments: String,
+    /// What the pieces of a streamed call name it by.
+    index: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,8 +68,17 @@ impl Reply {
         }
     }
 
+    /// Refuses a reply that has outgrown the limits. It takes time in proportion to the reply.
+    pub fn check(&self) -> Result<(), Failure> {
+        if self.calls.len() > MOST_CALLS {
+            return Err(exceeded(format!("one reply has over {MOST_CALLS} tool calls")));
+        }
+        let calls = self.calls.iter().map(|it| it.id.len() + it.name.len() + it.arguments.len());
+        REPLY.check(self.text.len() + calls.chain(self.native.iter().map(weight)).sum::<usize>())
+    }
+
     fn name_model(&mut self, model: &Value) {
-        self.model = word(model).or(self.model.take());
+        self.model = word(model).filter(|name| name.len() <= LONGEST_NAME).or(self.model.take());
     }
 
     /// Counts only grow, and a later event may leave some out.
@@ -93,13 +107,14 @@ impl Reply {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use serde_json::json;
 
     use super::*;
 
     fn read(kind: &str, pieces: &[&[u8]]) -> Reply {
         let (mut frames, mut reply) = (Frames::new(kind), Reply::default());
         for piece in pieces.iter().filter(|piece| !piece.is_empty()).chain([&&b""[..]]) {
-            frames.push(piece).iter().for_each(|frame| reply.take(frame));
+            frames.push(piece).unwrap().iter().for_each(|frame| reply.take(frame));
         }
         reply
     }
@@ -133,6 +148,41 @@ mod tests {
                 prop_assert_eq!(read(kind, &[&bytes]).stop, None);
             }
         }
+    }
+
+    #[test]
+    fn a_piece_goes_to_the_call_that_its_index_last_named() {
+        for (first, second) in [(0, 0), (1, 2)] {
+            let mut reply = Reply::default();
+            for (index, id, more) in
+                [(first, "a", "1"), (first, "", "2"), (second, "b", "3"), (second, "", "4")]
+            {
+                let piece = json!({ "index": index, "id": id, "function": { "arguments": more } });
+                reply.take(&json!({ "choices": [{ "delta": { "tool_calls": [piece] } }] }));
+            }
+            let calls: Vec<_> = reply.calls.iter().map(|it| (&*it.id, &*it.arguments)).collect();
+            assert_eq!(calls, [("a", "12"), ("b", "34")]);
+        }
+    }
+
+    #[test]
+    fn events_are_read_in_each_form_that_the_standard_allows() {
+        let [start, end] = [r#"{"choices":[{"delta":"#, r#"{"content":"hi"}}]}"#];
+        for body in [
+            format!("\u{feff}data: {start}{end}\n\n"),
+            format!("data: {start}\ndata: {end}\n\n"),
+            format!("event: chunk\rdata: {start}{end}\r\r"),
+        ] {
+            assert_eq!(read("text/event-stream", &[body.as_bytes()]).text, "hi", "{body}");
+        }
+    }
+
+    #[test]
+    fn a_piece_of_a_block_that_is_none_is_left_out() {
+        let mut reply = Reply::default();
+        reply.take(&json!({ "type": "message", "content": ["hi"] }));
+        reply.take(&json!({ "type": "content_block_delta", "index": 0, "delta": { "text": "!" } }));
+        assert!(reply.native.is_empty());
     }
 
     #[test]

@@ -27,6 +27,7 @@ fn add(reply: &mut Reply, item: &Value) {
             id: text(&item["call_id"]).into(),
             name: text(&item["name"]).into(),
             arguments: text(&item["arguments"]).into(),
+            index: None,
         }),
         _ => {}
     }

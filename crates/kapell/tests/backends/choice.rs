@@ -31,7 +31,7 @@ fn one_that_is_ready_is_chosen_over_one_that_is_logged_out() {
     flow.0.set_var("CODEX_BIN", codex.to_str().unwrap());
     flow.run(&[]).says("codex login");
     flow.0.set_var("OPENAI_BASE_URL", model.url());
-    flow.run(&[]).exits(0).says("openai (default, no key)");
+    flow.run(&[]).exits(0).says("openai (default model, no key)");
     assert_eq!(model.requests()[0].header("authorization"), None);
     flow.kapell(&["doctor"]).prints("codex login").prints("Agents run on openai");
     flow.0.set_var("CODEX_API_KEY", "dummy");

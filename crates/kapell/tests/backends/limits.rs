@@ -110,3 +110,25 @@ fn a_lost_login_does_not_move_a_run_to_other_billing() {
     flow.kapell(&["resume"]).exits(3).says("set ANTHROPIC_API_KEY");
     assert_eq!(model.requests().len(), 2);
 }
+
+#[test]
+fn doctor_shows_a_limit_until_the_model_answers_again() {
+    let spent = spent_until(Timestamp::now().as_second() + 3600);
+    let model = replying([spent, Reply::text("ok"), limited(3000), limited(200)]);
+    let flow = keyed(&model, ASK);
+    let hold = |backend: &str| {
+        let checks = flow.kapell(&["doctor", "--json"]).json()["checks"].take();
+        checks.as_array().unwrap().iter().find(|it| it["name"] == backend).unwrap()["hold"].clone()
+    };
+    flow.run(&[]).exits(3);
+    assert_eq!(hold("anthropic")["model"], "claude-sonnet-5-6");
+    assert!(hold("openai").is_null());
+    flow.kapell(&["resume"]).exits(0);
+    assert!(hold("anthropic").is_null());
+
+    flow.run(&[]).exits(3);
+    assert_eq!(hold("anthropic")["reason"], "a rate limit is reached");
+    let mut slowed = flow.start(&["--backend", "openai"]);
+    eventually("the short limit", || hold("openai")["reason"] == "a rate limit slows requests");
+    slowed.kill().and_then(|()| slowed.wait()).unwrap();
+}

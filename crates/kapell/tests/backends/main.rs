@@ -4,6 +4,7 @@ mod budget;
 mod choice;
 mod direct;
 mod limits;
+mod replies;
 
 use kapell_testkit::flow::Flow;
 use kapell_testkit::{Model, Reply, Rule, Scratch};

@@ -10,6 +10,7 @@ use url::{Position, Url};
 
 use super::Head;
 use super::addresses::authority;
+use super::head::LONGEST;
 
 /// Connects and sends the head. Also tells whether the far end will answer it: a server that is
 /// reached directly knows nothing of the `CONNECT`.
@@ -88,7 +89,8 @@ pub fn splice(mut client: &TcpStream, mut server: &TcpStream) -> io::Result<()> 
 }
 
 /// Reads a proxy's answer to `CONNECT`, a byte at a time so as to take nothing of the tunnel.
-fn accepted(mut proxy: &TcpStream) -> io::Result<bool> {
+pub(super) fn accepted(proxy: impl Read) -> io::Result<bool> {
+    let mut proxy = proxy.take(LONGEST);
     let (mut answer, mut byte) = (Vec::new(), [0]);
     while !answer.ends_with(b"\r\n\r\n") {
         proxy.read_exact(&mut byte)?;

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-const LONGEST: u64 = 64 * 1024;
+pub(super) const LONGEST: u64 = 64 * 1024;
 
 pub struct Head {
     pub method: String,

@@ -3,6 +3,8 @@
 mod addresses;
 mod forward;
 mod head;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::fs::File;

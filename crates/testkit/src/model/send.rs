@@ -13,10 +13,11 @@ const JSON: &str = "application/json";
 pub fn send(reply: &Reply, request: &Request, mut to: &TcpStream) -> io::Result<()> {
     std::thread::sleep(Duration::from_millis(reply.delay_ms));
     let (kind, body) = body(reply, request);
-    let extra: String = reply.headers.iter().map(|(k, v)| format!("{k}: {v}\r\n")).collect();
+    let mut headers = reply.headers.clone();
+    headers.entry("content-type".to_owned()).or_insert(kind.to_owned());
+    let headers: String = headers.iter().map(|(k, v)| format!("{k}: {v}\r\n")).collect();
     let head = format!(
-        "HTTP/1.1 {} Scripted\r\ncontent-type: {kind}\r\ncontent-length: {}\r\n\
-         connection: close\r\n{extra}\r\n",
+        "HTTP/1.1 {} Scripted\r\ncontent-length: {}\r\nconnection: close\r\n{headers}\r\n",
         reply.status.unwrap_or(200),
         body.len(),
     );

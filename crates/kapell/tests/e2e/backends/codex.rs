@@ -1,5 +1,6 @@
 //! What is Codex's own: its settings, its logins and its tools.
 
+use std::ffi::OsStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kapell_testkit::flow::{Flow, finish};
@@ -84,6 +85,28 @@ fn runs_that_meet_an_expired_login_renew_it_once() {
     let saved: Value =
         serde_json::from_str(&flow.read(flow.user_home.join(".codex/auth.json"))).unwrap();
     assert_eq!(saved["tokens"]["refresh_token"], "next");
+}
+
+#[test]
+fn blank_databases_are_made_once_and_never_hold_a_conversation() {
+    let model = replying([Reply::shell("ls $CODEX_SQLITE_HOME"), Reply::text("PRIVATE WORDS")]);
+    let flow = Flow::new(set_up("codex", &model), ASK);
+    let blank = || {
+        let files = std::fs::read_dir(flow.home.join("backends/codex-v1/blank")).unwrap().flatten();
+        let files = files.filter(|file| file.file_name().to_string_lossy().contains(".sqlite"));
+        let files = files.map(|file| (file.file_name(), std::fs::read(file.path()).unwrap()));
+        files.collect::<std::collections::BTreeMap<_, _>>()
+    };
+    run(&flow, &[]).exits(0);
+    let (first, requests) = (blank(), model.requests());
+    assert_eq!(requests.len(), 2, "making them asks no model");
+    assert!(flow.read(flow.home.join("backends/codex-v1/made-by")).contains("codex"));
+    let used = &requests[1].tool_results()[0];
+    let used: Vec<_> = used.lines().filter(|name| name.ends_with(".sqlite")).collect();
+    assert!(used.len() > 1 && used.iter().all(|it| first.contains_key(OsStr::new(it))), "{used:?}");
+    assert!(first.values().all(|bytes| !String::from_utf8_lossy(bytes).contains("PRIVATE")));
+    run(&flow, &[]).exits(0);
+    assert!(blank() == first);
 }
 
 #[test]
