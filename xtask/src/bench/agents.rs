@@ -1,15 +1,16 @@
-//! `cargo xtask bench-agents`: an agent step through kapell beside a bare call of its client, and
-//! the memory of sixteen direct agents beside that of one Claude Code.
+//! `cargo xtask bench-agents`: an agent step through kapell beside a bare call of its client, the
+//! time to pause on a bad key, and the memory of sixteen direct agents beside one Claude Code's.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use kapell_testkit::{Model, Reply, Scratch};
+use serde_json::{Value, json};
 
 use crate::Outcome;
 use crate::e2e::client;
@@ -37,19 +38,30 @@ pub fn main(args: &[String]) -> Outcome {
     };
     let model = Model::start_with(|_| Reply::text("Hello."));
     println!("| Back end | Bare call | Through kapell | Ratio |\n|---|---|---|---|");
-    for (name, args) in BARE {
+    for (name, args) in BARE.into_iter().chain([("acp", &[][..])]) {
         let scratch = place(&kapell, &model)?;
         let mut times = [Vec::new(), Vec::new()];
         // Taking turns spreads any disturbance over both. The first round only warms up.
         for _ in 0..=runs {
-            times[0].push(time(scratch.sealed(client(name)?).args(args))?);
+            let mut bare = scratch.sealed(client(name)?);
+            let call = if name == "acp" { time_acp } else { time };
+            times[0].push(call(bare.args(args))?);
             times[1].push(time(&mut scratch.command(&["run", "ask.yaml", "--backend", name]))?);
         }
         let [bare, through] = times.map(|mut times| {
             times[1..].sort_by(f64::total_cmp);
             times[1 + runs / 2]
         });
-        println!("| `{name}` | {bare:.2} s | {through:.2} s | {:.2} |", through / bare);
+        println!("| `{name}` | {bare:.3} s | {through:.3} s | {:.2} |", through / bare);
+    }
+
+    let model = Model::start_with(|_| Reply::error(401, "authentication_error", "bad key"));
+    println!("\n| Back end | A bad key pauses the run in |\n|---|---|");
+    for name in ["claude", "codex", "opencode", "acp", "anthropic", "openai"] {
+        let scratch = place(&kapell, &model)?;
+        let began = Instant::now();
+        scratch.kapell(&["run", "ask.yaml", "--backend", name]).exits(3).says("bad key");
+        println!("| `{name}` | {:.2} s |", began.elapsed().as_secs_f64());
     }
 
     // Each agent is in a shell command at the peak, with its sandbox up.
@@ -75,10 +87,12 @@ fn place(kapell: &Path, model: &Model) -> Outcome<Scratch> {
         symlink(client(name)?, scratch.top.join("bin").join(name))?;
     }
     QUIET.iter().for_each(|name| scratch.set_var(name, "1"));
-    let url = model.url();
+    let (url, claude) = (model.url(), scratch.top.join("bin/claude"));
     for (name, value) in [
         ("ANTHROPIC_API_KEY", "dummy"),
         ("ANTHROPIC_BASE_URL", &url),
+        ("OPENAI_BASE_URL", &url),
+        ("CLAUDE_CODE_EXECUTABLE", &claude.to_string_lossy()),
         ("HTTPS_PROXY", &url),
         ("NO_PROXY", "127.0.0.1"),
     ] {
@@ -88,10 +102,17 @@ fn place(kapell: &Path, model: &Model) -> Outcome<Scratch> {
         "model_provider = 'ours'\nanalytics.enabled = false\ncheck_for_update_on_startup = false\n\
          model_providers.ours = {{ name = 'ours', base_url = '{url}/v1', env_key = 'ANTHROPIC_API_KEY' }}"
     );
-    let of_opencode = serde_json::json!({ "provider": { "anthropic": { "options": { "baseURL": format!("{url}/v1") } } } });
+    let of_opencode =
+        json!({ "provider": { "anthropic": { "options": { "baseURL": format!("{url}/v1") } } } });
     scratch.write(scratch.user_home.join(".codex/config.toml"), of_codex);
     scratch
         .write(scratch.user_home.join(".config/opencode/opencode.json"), of_opencode.to_string());
+    let of_kapell = format!(
+        "[backends.acp]\nprogram = {:?}\n[backends.acp.env]\nCLAUDE_CODE_EXECUTABLE = {claude:?}\n{}",
+        client("acp")?,
+        QUIET.iter().map(|name| format!("{name} = '1'\n")).collect::<String>(),
+    );
+    scratch.write(scratch.user_home.join(".config/kapell/config.toml"), of_kapell);
     Ok(scratch)
 }
 
@@ -112,6 +133,35 @@ fn finish(child: std::process::Child) -> Outcome {
 fn time(command: &mut Command) -> Outcome<f64> {
     let began = Instant::now();
     finish(start(command)?).map(|()| began.elapsed().as_secs_f64())
+}
+
+/// The least that a client of the Agent Client Protocol does for one answer.
+fn time_acp(command: &mut Command) -> Outcome<f64> {
+    let began = Instant::now();
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (mut to, from) = child.stdin.take().zip(child.stdout.take()).ok_or("no streams")?;
+    let mut from = BufReader::new(from).lines();
+    let mut call = |method: &str, params: Value| -> Outcome<Value> {
+        writeln!(
+            to,
+            "{}",
+            json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params })
+        )?;
+        loop {
+            let said: Value = serde_json::from_str(&from.next().ok_or("the agent ended")??)?;
+            if said["id"] == method {
+                return Ok(said.get("result").ok_or_else(|| said.to_string())?.clone());
+            }
+        }
+    };
+    call("initialize", json!({ "protocolVersion": 1, "clientCapabilities": {} }))?;
+    let session =
+        call("session/new", json!({ "cwd": command.get_current_dir(), "mcpServers": [] }))?;
+    let prompt = json!([{ "type": "text", "text": "Say hello." }]);
+    call("session/prompt", json!({ "sessionId": session["sessionId"], "prompt": prompt }))?;
+    drop(to);
+    finish(child).map(|()| began.elapsed().as_secs_f64())
 }
 
 /// The most proportional set size of the command with all of its descendants, in MiB.
