@@ -14,6 +14,7 @@ steps:
     call: triage.brief
     with: { route: "{{ route }}" }
   - id: specialist
+    description: The repository's specialist reads its code and answers
     if: inputs.repo
     repo: "{{ inputs.repo }}"
     role: specialist
@@ -22,6 +23,7 @@ steps:
     output: triage.Reply
 
   - id: guide
+    description: One agent reads across the repositories and answers
     if: not inputs.repo
     role: guide
     session: whole workspace

@@ -6,8 +6,10 @@ inputs:
   skills: [{ name: string, text: string }]
 steps:
   - id: attempt
+    description: Turn the protocol into a workflow, which runs once you approve it
     loop: 6
     until: review.ok
+    unmet: the protocol has no approved workflow
     stalled: >-
       (review.status == "failed" and not review.comment and "the workflow was rejected")
       or (checked.problems and previous and previous.compiler.workflow == compiler.workflow and "the model gave the same faulty draft again")

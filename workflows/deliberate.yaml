@@ -17,6 +17,7 @@ steps:
     call: triage.brief
     with: { route: "{{ route }}" }
   - id: openings
+    description: Each repository reports, and may offer a cause
     each: team.members
     key: item.repo
     repo: "{{ item.repo }}"
@@ -27,6 +28,7 @@ steps:
     may_fail: true # becomes INCOMPLETE
 
   - id: examination
+    description: They cross-examine each other's causes
     loop: 3 # once nobody has anything new to examine, a round calls no agent
     steps:
       - id: board

@@ -7,6 +7,7 @@ steps:
     call: graph.briefs
     with: { repos: "{{ inputs.repos }}" }
   - id: read
+    description: An agent reads each repository and summarises it
     each: briefs.repos
     key: item.repo
     repo: "{{ item.repo }}"

@@ -6,8 +6,10 @@ inputs:
   skills: [{ name: string, description: string }] # what phases may use
 steps:
   - id: draft
+    description: Draft a chain, and check it
     loop: 3
     until: not checked.problems
+    unmet: the model's third draft still has faults
     steps:
       - id: author
         session: author

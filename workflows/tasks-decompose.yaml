@@ -9,8 +9,10 @@ inputs:
   head_timeout: { type: number, default: 300 }
 steps:
   - id: draft
+    description: Plan the tasks
     loop: 10
     until: review.status != "failed" or not review.comment # a rejection with a comment amends the plan
+    unmet: the plan was sent back ten times
     steps:
       - id: planner
         role: head-agent

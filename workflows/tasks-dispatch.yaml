@@ -21,6 +21,7 @@ steps:
     may_fail: true # after a no, the tasks run without it
 
   - id: work
+    description: Run each open task
     each: assigned.tasks
     key: item.task.id
     after: item.after
@@ -32,12 +33,15 @@ steps:
     agent: ./tasks/task.md
     output: tasks.Outcome
     expect: this.done and (this.diff or not item.must_change)
+    unmet: >-
+      {{ "it was reported as done, but none of its files changed" if this.done else "not done: " ~ this.result }}
 
   - id: outcome
     always: true
     call: tasks.collect
     with: { tasks: "{{ inputs.tasks }}", attempts: "{{ work.items }}" }
     expect: this.complete or not work.ok # a task that a person skipped holds others back
+    unmet: Some tasks wait for one that is marked `skipped`. Change that in the session file, and dispatch again.
 result: { tasks: "{{ outcome.tasks or [] }}" }
 report: |
   {% from "./tasks/parts.md" import outcomes %}

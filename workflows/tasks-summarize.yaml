@@ -7,6 +7,7 @@ inputs:
   head_timeout: { type: number, default: 300 }
 steps:
   - id: writer
+    description: Write the answer
     role: head-agent
     tools: [read, search]
     model: "{{ inputs.model }}"
@@ -14,5 +15,6 @@ steps:
     agent: ./tasks/answer.md
     output: tasks.Answer
     expect: this.answered
+    unmet: the tasks' results were not enough to answer the request
 result: { answer: "{{ writer.answer }}" }
 report: ./tasks/report.md

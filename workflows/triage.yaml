@@ -19,6 +19,7 @@ steps:
     call: triage.brief
     with: { route: "{{ route }}" }
   - id: reports
+    description: The likely owners' specialists read their code
     if: inputs.agents
     each: team.members
     key: item.repo
@@ -34,6 +35,7 @@ steps:
     call: triage.recruit
     with: { route: "{{ route }}", reports: "{{ reports.items }}", most: 5 }
   - id: joined
+    description: Repositories that they point to join in
     if: inputs.agents
     each: recruits.members
     key: item.repo
@@ -45,6 +47,7 @@ steps:
     may_fail: true
 
   - id: peers
+    description: The specialists question each other
     if: (reports.items + joined.items) | length > 1
     loop: 2 # a round with no questions calls no agent
     steps:

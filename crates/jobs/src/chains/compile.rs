@@ -92,6 +92,11 @@ fn agent(phase: &Phase, before: &[Phase]) -> Value {
         "this.outcome == 'done'"
     };
     let expect = format!("{done} {} {passed}", if phase.may_pass { "or" } else { "and not" });
+    let unmet = format!(
+        "{{{{ 'the agent could not do it' if this.outcome == 'failed' \
+         else 'it is mandatory, and the agent found it not applicable' if {passed} \
+         else 'it was reported as done, but no file changed' }}}}"
+    );
     let mut step = json!({ "id": step(phase), "description": phase.name });
     let optional = [
         ("if", phase.skipped.then(|| "false".into())),
@@ -106,6 +111,7 @@ fn agent(phase: &Phase, before: &[Phase]) -> Value {
         ("timeout", "{{ inputs.timeout }}".into()),
         ("output", "chains.Handback".into()),
         ("expect", expect.into()),
+        ("unmet", unmet.into()),
     ];
     for (key, value) in optional.into_iter().filter_map(|(key, it)| Some((key, it?))).chain(always)
     {

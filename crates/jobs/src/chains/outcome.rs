@@ -67,17 +67,6 @@ impl Ran {
             _ => Status::NotRun,
         }
     }
-
-    fn error(&self) -> Option<String> {
-        let reason = match self.outcome {
-            _ if self.status() != Status::Failed => return None,
-            _ if !self.error.as_ref()?.starts_with("expected ") => return self.error.clone(),
-            Some(Claimed::Failed) => "the agent could not do it",
-            _ if self.passed() => "it is mandatory, and the agent found it not applicable",
-            _ => "it was reported as done, but no file changed",
-        };
-        Some(reason.to_owned())
-    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -107,7 +96,8 @@ struct Finished {
 
 pub fn collect(run: &str, Collect { phases, steps }: Collect) -> Collected {
     let finished = |(Phase { number, id, name, skill, .. }, ran): (Phase, Ran)| {
-        let (status, error) = (ran.status(), ran.error());
+        let status = ran.status();
+        let error = ran.error.filter(|_| status == Status::Failed);
         Finished { number, id, name, skill, status, error, text: ran.text.unwrap_or_default() }
     };
     let phases: Vec<_> = phases.into_iter().zip(steps).map(finished).collect();

@@ -103,25 +103,17 @@ pub struct Attempt {
     key: Option<String>,
     status: String,
     error: Option<String>,
-    done: Option<bool>,
     result: Option<String>,
 }
 
 impl Attempt {
     pub fn settle(&self, task: &mut Task) {
-        let result = self.result.clone().unwrap_or_default();
-        let is_unexpected = self.error.as_ref().is_some_and(|error| error.starts_with("expected "));
-        (task.status, task.error) = match (&*self.status, self.done) {
-            ("done", _) => (Status::Completed, None),
-            ("failed", Some(false)) => (Status::Failed, Some(format!("not done: {result}"))),
-            ("failed", _) if is_unexpected => {
-                let error = "it was reported as done, but none of its files changed";
-                (Status::Failed, Some(error.to_owned()))
-            }
-            ("failed", _) => (Status::Failed, self.error.clone()),
+        (task.status, task.error) = match &*self.status {
+            "done" => (Status::Completed, None),
+            "failed" => (Status::Failed, self.error.clone()),
             _ => (Status::Pending, None),
         };
-        task.result = result;
+        task.result = self.result.clone().unwrap_or_default();
     }
 }
 
@@ -209,7 +201,7 @@ mod tests {
                 let status_of = |id: &String| &attempts.iter().find(|it| it.key.as_ref() == Some(id)).unwrap().status;
                 let done = succeeds[task.id.parse::<usize>().unwrap()];
                 let status = if after.iter().any(|id| status_of(id) != "done") { "blocked" } else if done { "done" } else { "failed" };
-                attempts.push(Attempt { key: Some(task.id), status: status.to_owned(), error: None, done: Some(done), result: None });
+                attempts.push(Attempt { key: Some(task.id), status: status.to_owned(), error: (status == "failed").then(|| "not done".to_owned()), result: None });
             }
             for (old, new) in before.iter().zip(collect(Collect { tasks: before.clone(), attempts }).tasks) {
                 if old.is_open() {

@@ -4,12 +4,14 @@ mod afar;
 mod amend;
 mod preflight;
 
+use std::cell::LazyCell;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use kapell_engine::Program;
 use kapell_engine::core::{Ending, Restored, State};
 use kapell_engine::evaluate::Values;
+use kapell_engine::evaluate::reachable;
 use kapell_engine::program::Kind;
 use kapell_engine::template::{Evaluator, Template, text_of};
 use kapell_sandbox::{Confinement, Launcher};
@@ -136,13 +138,16 @@ impl Run {
         crate::inspect::steps(&self.program, &self.book.open().history, RunStatus::Interrupted)
     }
 
-    /// The steps that have a `description`, in file order: each one's path without keys, and that text.
+    /// The steps that have a `description` and that the inputs do not rule out, in file order:
+    /// each one's path without keys, and that text.
     pub fn described_steps(&self) -> Vec<(String, String)> {
         let mut described = Vec::new();
+        let reached = LazyCell::new(|| reachable(&self.program, &self.manifest.inputs));
         let mut open = vec![Program::ROOT];
         while let Some(id) = open.pop() {
             let node = &self.program[id];
             let text = node.description.clone().filter(|_| !node.id.is_empty());
+            let text = text.filter(|_| reached.contains(&id));
             described.extend(text.map(|text| (self.program.path(id), text)));
             open.extend(node.children().iter().rev());
         }
