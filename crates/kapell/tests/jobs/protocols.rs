@@ -1,3 +1,7 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use kapell_testkit::flow::eventually;
+use kapell_testkit::{Model, Reply};
 use serde_json::json;
 
 use super::*;
@@ -224,4 +228,36 @@ fn the_same_faulty_draft_twice_ends_a_compile() {
     let ran = ran.exits(1).says("the same faulty draft").prints("--> draft.yaml:");
     assert!(ran.stdout.contains("|\n    ") && !ran.stderr.contains("--reload"), "{}", ran.stdout);
     assert_eq!(prompts(&scratch).len(), 2);
+}
+
+#[test]
+fn steps_that_the_protocol_runs_in_parallel_meet_and_the_merge_sees_both() {
+    let protocol = "## Steps\n\
+        1. **Style** - In parallel with Step 2, call `@explore`. Directive: \"Review the style.\"\n\
+        2. **Safety** - Call `@explore`. Directive: \"Review the safety.\"\n\
+        3. **Merge** - Call `@explore`. Directive: \"Merge the reviews.\"\n";
+    let draft = "steps:
+  - { id: style, x-step: 1, needs: [], role: explore, agent: '{{ inputs.arguments }}' }
+  - { id: safety, x-step: 2, needs: [], role: explore, agent: Go. }
+  - { id: merge, x-step: 3, needs: [style, safety], role: explore, agent: '{{ style.text }} {{ safety.text }}' }
+report: '{{ merge.text }}'";
+    let mut scratch = with_protocol(protocol);
+    compile(&scratch, draft).exits(3);
+    approve(&scratch).exits(0);
+
+    // Neither review is answered until both have been asked for.
+    let asked = AtomicUsize::new(0);
+    let model = Model::start_with(move |request| {
+        let text = request.text();
+        if text.contains("Merge the reviews.") {
+            return Reply::text(format!("Both: {}", text.contains("Neat. Safe.")));
+        }
+        asked.fetch_add(1, Ordering::SeqCst);
+        eventually("the other review", || asked.load(Ordering::SeqCst) >= 2);
+        Reply::text(if text.contains("the style") { "Neat." } else { "Safe." })
+    });
+    scratch.set_var("ANTHROPIC_API_KEY", "dummy");
+    scratch.set_var("ANTHROPIC_BASE_URL", model.url());
+    let run = ["run", PATH, "x", "--backend", "anthropic", "--no-sandbox"];
+    scratch.kapell(&run).exits(0).prints("Both: true");
 }
