@@ -99,6 +99,10 @@ pub(crate) fn layout_of(workspace: Workspace) -> Layout {
 
 impl From<kapell_runtime::Error> for Error {
     fn from(error: kapell_runtime::Error) -> Self {
+        if let kapell_runtime::Error::Backend(_) = error {
+            return Self::usage(error)
+                .hint("`kapell triage --no-model`, `route`, `map` and `impact` need no agent");
+        }
         if error.is_bad_input() { Self::usage(error) } else { Self::failed(error) }
     }
 }

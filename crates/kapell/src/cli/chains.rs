@@ -12,6 +12,7 @@ use kapell_ops::runs::{Start, parse_duration};
 use kapell_ops::{Env, Error};
 
 use super::input;
+use super::layout::prose;
 use super::output::{Exit, Output, plain, table};
 use super::runs::{RunArgs, first_line, launch};
 
@@ -31,16 +32,16 @@ pub struct ChainArgs {
     name: Option<String>,
     /// The request, or - for standard input
     text: Vec<String>,
-    /// Take the skill and the request from a decision; - reads standard input
+    /// Take the skill and the request from what `skills match --json` printed; - reads standard input
     #[arg(long, value_name = "JSON", conflicts_with = "name")]
     routing_decision: Option<String>,
     /// The request, over the decision's own
     #[arg(long, value_name = "TEXT", conflicts_with = "text")]
     query: Option<String>,
-    /// Read your personal context first, as a SEQUENCE decision does
+    /// Give the agents your personal context file (identity.md) first
     #[arg(long)]
     phase0: bool,
-    /// Ask neither about high risk nor at the chain's gates
+    /// Do not stop for your approval, between phases or before a high-risk chain
     #[arg(long)]
     auto_approve: bool,
     /// Links this run's events to those of others
@@ -86,6 +87,7 @@ pub enum Skills {
     },
     /// Have a model draft a chain from a skill's text, for you to review
     Draft {
+        /// An installed skill
         name: String,
         /// Replace an earlier draft
         #[arg(long)]
@@ -196,7 +198,7 @@ fn preview(plan: &Plan) -> String {
     if !plan.risks.is_empty() && !plan.auto_approve {
         text += "\n\nIt is marked as high risk, so it asks before it begins.";
     }
-    text
+    prose(&text)
 }
 
 fn listing(skills: &[Listed]) -> String {
@@ -240,7 +242,11 @@ fn packet(packet: &Packet) -> String {
     if decision.selects_nothing() {
         text += "No skill suits it.\n";
     } else if !packet.allowed {
-        let _ = writeln!(text, "{} is not in your allowlist.", plain(&decision.selected_skill));
+        let name = plain(&decision.selected_skill);
+        let next = format!("`kapell chain {name} TEXT --dry-run` says what to add.");
+        let _ = writeln!(text, "{}", prose(&format!("{name} is not in your allowlist. {next}")));
+    } else {
+        let _ = writeln!(text, "`kapell chain {} TEXT` runs it.", plain(&decision.selected_skill));
     }
     text + &plain(&format!("Routing decision: {}", serde_json::json!(decision)))
 }

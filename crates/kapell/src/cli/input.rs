@@ -3,16 +3,35 @@
 use std::ffi::OsString;
 use std::io::IsTerminal;
 
-use kapell_ops::Error;
+use kapell_ops::{Env, Error};
+
+use super::output::{plain, remark};
 
 /// The words of a `TEXT` argument as one text, or standard input for `-`.
 pub fn text(words: &[String]) -> Result<String, Error> {
     if words != ["-"] {
         return Ok(words.join(" "));
     }
+    if at_terminal() {
+        remark("Paste the text, then press Enter and Ctrl-D.");
+    }
     kapell_text::take(std::io::stdin(), kapell_text::LARGEST_TICKET)
         .and_then(|bytes| kapell_text::decode(&bytes))
         .map_err(|error| Error::usage(format!("cannot read standard input: {error}")))
+}
+
+/// As [`text`], but the name of a text file alone stands for what it says.
+pub fn ticket(env: &Env, words: &[String]) -> Result<String, Error> {
+    let is_text = |name: &str| [".txt", ".log", ".md"].iter().any(|end| name.ends_with(end));
+    let [name] = words else { return text(words) };
+    let path = env.dir.join(name);
+    if !is_text(name) || !path.is_file() {
+        return text(words);
+    }
+    remark(&plain(&format!("Reading {name}.")));
+    kapell_text::bytes(&path, kapell_text::LARGEST_TICKET)
+        .and_then(|bytes| kapell_text::decode(&bytes))
+        .map_err(|error| Error::usage(format!("cannot read {name}: {error}")))
 }
 
 /// The arguments, with any that starts with a list item or a rule put after `--`, as text.

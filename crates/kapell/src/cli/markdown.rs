@@ -13,7 +13,7 @@ const NARROWEST: usize = 20;
 
 /// Renders for stdout. Mermaid blocks are left out, and control characters are spelt out.
 pub fn for_terminal(markdown: &str) -> String {
-    let window = Term::stdout().size_checked().map_or(WIDEST, |(_, columns)| columns.into());
+    let window = super::layout::window(&Term::stdout()).unwrap_or(WIDEST);
     render(markdown, window.min(WIDEST), console::colors_enabled())
 }
 

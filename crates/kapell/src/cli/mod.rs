@@ -6,8 +6,11 @@ mod completions;
 mod contracts;
 mod deliver;
 mod doctor;
+mod dry_run;
+mod help;
 mod input;
 mod knowledge;
+mod layout;
 mod markdown;
 mod output;
 mod plugin;
@@ -69,9 +72,9 @@ enum Command {
     /// Answers a hook of Claude Code
     #[command(hide = true)]
     Hook,
-    /// Check git, the sandbox and each back end
+    /// Check git, the sandbox and each kind of agent
     Doctor,
-    /// Take runs from a Temporal server, and drive them on this machine
+    /// Take runs from a Temporal server, and do them on this machine
     Worker(worker::Args),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -80,7 +83,10 @@ enum Command {
 pub fn main() -> ExitCode {
     // A limit on file size is then an error that can be explained, like a full disk.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
-    let cli = Cli::try_parse().unwrap_or_else(|_| Cli::parse_from(input::with_pasted_text_last()));
+    let cli = match help::parse() {
+        Ok(cli) => cli,
+        Err(exit) => return exit.into(),
+    };
     let output = Output { json: cli.json };
     dispatch(cli, &output).unwrap_or_else(|error| output.error(&error)).into()
 }

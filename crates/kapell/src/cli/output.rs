@@ -8,6 +8,9 @@ use console::style;
 use kapell_ops::{Error, ErrorKind};
 use serde::Serialize;
 
+use super::layout;
+pub use super::layout::table;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
@@ -74,7 +77,7 @@ pub fn print(text: &str) -> Result<(), Error> {
 
 /// Prints a line on stderr. A run outlives a closed terminal, so a failure is ignored.
 pub fn remark(line: &str) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = std::io::stderr().write_all(format!("{}\n", layout::sentences(line)).as_bytes());
 }
 
 /// Spells out the characters that a terminal would obey.
@@ -89,29 +92,4 @@ pub fn plain(text: &str) -> String {
         }
     }
     safe
-}
-
-/// Lines up rows in columns under a bold header. Cells may be styled already.
-pub fn table(header: &[&str], rows: &[Vec<String>]) -> String {
-    let header: Vec<String> = header.iter().map(|title| style(title).bold().to_string()).collect();
-    let lines = || std::iter::once(&header).chain(rows);
-    let widths: Vec<usize> = (0..header.len())
-        .map(|column| {
-            lines()
-                .filter_map(|row| row.get(column))
-                .map(|cell| console::measure_text_width(cell))
-                .max()
-                .unwrap_or(0)
-        })
-        .collect();
-    let mut text = String::new();
-    for row in lines() {
-        let cells: Vec<_> = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, &width)| console::pad_str(cell, width, console::Alignment::Left, None))
-            .collect();
-        let _ = writeln!(text, "{}", cells.join("  ").trim_end());
-    }
-    text
 }

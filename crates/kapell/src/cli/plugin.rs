@@ -12,9 +12,9 @@ use crate::mcp;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Check what kapell needs, and offer to add it to Claude Code and opencode
+    /// Check this machine, and add kapell to Claude Code and opencode
     Setup(Setup),
-    /// Serve kapell's tools to an MCP client, on standard input and output
+    /// Serve kapell's tools to an MCP client, over stdio
     Mcp,
     /// The step behind action.yml
     #[command(hide = true)]
@@ -97,7 +97,21 @@ impl Setup {
         if chosen.len() > failures {
             output.note("Sessions that are open see this once they are started again.");
         }
+        if !self.verify && !output.json {
+            output.note(&format!("\n{}", next(&survey)));
+        }
         Ok(if survey.is_ok() && failures == 0 { Exit::Done } else { Exit::Failed })
+    }
+}
+
+fn next(survey: &Survey) -> &'static str {
+    match (survey.is_ok(), survey.has_agent) {
+        (false, _) => "Mend what is missing, and run `kapell setup` again.",
+        (true, false) => {
+            "No agent is ready; any one of those above will do. Until then, try `kapell map` \
+             or `kapell triage --no-model \"a ticket\"`."
+        }
+        (true, true) => "Ready. Try `kapell map`, or `kapell triage \"a ticket\"`.",
     }
 }
 

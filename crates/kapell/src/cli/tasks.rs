@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use kapell_ops::runs::Start;
-use kapell_ops::tasks::{self, Choices};
+use kapell_ops::tasks::{self, Choices, Task};
 use kapell_ops::{Env, Error};
 
 use super::input;
-use super::output::{Exit, Output, print};
-use super::runs::{RunArgs, launch, launch_quietly, sign_off};
+use super::output::{Exit, Output, plain, print, table};
+use super::runs::{RunArgs, first_line, launch, launch_quietly, sign_off};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Plan a request as tasks, run them side by side, and give one answer
+    /// Split a request into tasks, run them, and give one answer
     Do {
         /// The request, or - for standard input
         #[arg(required = true)]
@@ -79,7 +79,7 @@ pub struct Crew {
 
 #[derive(clap::Args)]
 pub struct Common {
-    /// The session file [default: SESSION_FILE; for `tasks`, then state/session.json]
+    /// The file that holds the plan [default: $SESSION_FILE; `tasks` falls back on state/session.json]
     #[arg(long, value_name = "FILE")]
     session: Option<PathBuf>,
     /// Print the session, or the result, as indented JSON
@@ -106,6 +106,14 @@ impl Command {
 
 impl Stage {
     fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
+        let is_dispatch = matches!(self, Self::Dispatch { .. });
+        let next = match self {
+            Self::Decompose { .. } | Self::Amend { .. } => Some(
+                "`kapell tasks dispatch` runs the plan, and `kapell tasks amend TEXT` changes it.",
+            ),
+            Self::Dispatch { .. } => Some("`kapell tasks summarize` writes the answer."),
+            Self::Summarize { .. } => None,
+        };
         let (start, choices, common) = match self {
             Self::Decompose { text, review, common } => {
                 let choices = Choices { review, ..common.choices() };
@@ -128,7 +136,28 @@ impl Stage {
                 (tasks::summarize(env, &common.choices())?, common.choices(), common)
             }
         };
-        common.launch(env, output, Some(&choices), start)
+        let open = (is_dispatch && common.args.dry_run && !output.json && !common.pretty)
+            .then(|| tasks::open_tasks(env, &choices))
+            .transpose()?;
+        let exit = common.launch(env, output, Some(&choices), start)?;
+        if let Some(open) = open {
+            let row = |task: &Task| {
+                vec![
+                    plain(&task.id),
+                    plain(&task.dependencies.join(", ")),
+                    first_line(&task.description, 100),
+                ]
+            };
+            let rows: Vec<_> = open.iter().map(row).collect();
+            print(&format!("\n{}", table(&["OPEN TASK", "AFTER", "DOES"], &rows)))?;
+        }
+        if let Some(next) = next.filter(|_| exit == Exit::Done && common.args.is_attended()) {
+            output.note(&format!(
+                "The session is in {}. {next}",
+                tasks::session_name(env, &choices)?
+            ));
+        }
+        Ok(exit)
     }
 }
 

@@ -9,14 +9,14 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::output::{Exit, plain, remark};
 
+// Every command takes these. The examples of `worker` show them.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Several machines")]
 pub struct Cluster {
     /// The Temporal server that runs are sent to
-    #[arg(long, global = true, value_name = "HOST:PORT")]
+    #[arg(long, global = true, hide = true, value_name = "HOST:PORT")]
     temporal: Option<String>,
     /// What its workers share: a folder, or s3://BUCKET/PREFIX
-    #[arg(long, global = true, value_name = "URL")]
+    #[arg(long, global = true, hide = true, value_name = "URL")]
     store: Option<String>,
 }
 

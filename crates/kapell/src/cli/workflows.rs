@@ -1,31 +1,33 @@
-//! `check`, `compile`, `eject` and `schema`, and the outline that `--dry-run` prints.
+//! `check`, `compile`, `eject` and `schema`.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use console::style;
 use kapell_ops::protocols::{self, Compiled};
 use kapell_ops::runs::Start;
-use kapell_ops::workflows::{self, Checked, Outline};
+use kapell_ops::workflows::{self, Checked};
 use kapell_ops::{Env, Error};
 use serde_json::json;
 
+use super::dry_run::calls;
+use super::layout::prose;
 use super::output::{Exit, Output, plain, print};
 use super::runs::{RunArgs, launch};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Find everything that is wrong with a workflow, protocol, chain, session, skill or agent file
+    /// Check a workflow, protocol, chain, session, skill or agent file
     Check {
+        /// The file, or the name of a workflow, protocol or chain
         #[arg(value_name = "FILE|NAME")]
         workflow: String,
         /// FILE is a SNAP envelope, and must be fit to send to this role
         #[arg(long, value_name = "ROLE")]
         to: Option<String>,
     },
-    /// Turn a Markdown protocol into a workflow for you to approve, without running it
+    /// Turn a Markdown protocol into a workflow, without running it
     Compile {
+        /// A Markdown file, or the name of a Claude Code or opencode command
         #[arg(value_name = "FILE|NAME")]
         protocol: String,
         /// Write the approved workflow to this YAML file
@@ -42,6 +44,7 @@ pub enum Command {
     },
     /// Copy a built-in workflow out, with its prompts, to edit it
     Eject {
+        /// Such as triage, deliberate, ask, fix, deliver or do
         name: String,
         /// Where to put it [default: .kapell/workflows]
         #[arg(long, value_name = "DIR")]
@@ -87,10 +90,11 @@ impl Command {
                         .iter()
                         .map(|file| format!("wrote {}\n", file.display()))
                         .collect();
-                    plain(&format!(
-                        "{files}\nRun your copy with `kapell run {}`.",
+                    prose(&plain(&format!(
+                        "{files}\nRun your copy by its path: `kapell run {} TEXT`. \
+                         The name {name} still means the built-in one.",
                         ejected.workflow.display()
-                    ))
+                    )))
                 })?
             }
             Self::Schema => print(&format!("{:#}", workflows::schema()))?,
@@ -114,40 +118,10 @@ fn check(output: &Output, checked: &Checked) -> Result<Exit, Error> {
         _ => None,
     };
     let parts = parts.map(|parts| format!(" {parts}: {}.", checked.steps)).unwrap_or_default();
-    let calls = checked.agent_calls.as_ref().map(|calls| format!(" Agent calls: at most {calls}."));
-    let sound =
-        |name: &String| plain(&format!("{name} is sound.{parts}{}", calls.unwrap_or_default()));
+    let calls = checked.agent_calls.as_ref().map(|bound| format!(" {}", calls(bound)));
+    let sound = |name: &String| {
+        prose(&plain(&format!("{name} is sound.{parts}{}", calls.unwrap_or_default())))
+    };
     output.show(checked, |checked| checked.workflow.as_ref().map(sound).unwrap_or_default())?;
     Ok(if checked.ok { Exit::Done } else { Exit::Usage })
-}
-
-pub fn outline(outline: &Outline) -> String {
-    let mut text = format!(
-        "{} would run these steps. Agent calls: at most {}.\n",
-        plain(&outline.workflow),
-        plain(&outline.agent_calls.to_string())
-    );
-    for step in &outline.steps {
-        let indent = "  ".repeat(step.depth);
-        let does = plain(&step.does.split_whitespace().collect::<Vec<_>>().join(" "));
-        let skipped = if step.skipped { "  (skipped with these inputs)" } else { "" };
-        let _ = write!(
-            text,
-            "\n{indent}{}  {}: {}{skipped}",
-            style(&step.step).bold(),
-            step.kind,
-            console::truncate_str(&does, 70, "…")
-        );
-        let waits = (!step.waits_for.is_empty())
-            .then(|| format!("waits for {}", step.waits_for.join(", ")));
-        let keys = step
-            .keys
-            .iter()
-            .map(|(key, value)| format!("{key}: {}", value.as_str().unwrap_or_default()));
-        let notes: Vec<String> = waits.into_iter().chain(keys).collect();
-        if !notes.is_empty() {
-            let _ = write!(text, "\n{indent}    {}", style(plain(&notes.join(" · "))).dim());
-        }
-    }
-    text
 }

@@ -126,7 +126,7 @@ fn next(Conclusion { run, status, workflow, questions, changed, .. }: &Conclusio
 /// The run once it has come to rest or asks something, or as it is when patience ends.
 fn settle(call: &Call, run: &str, patience: Duration) -> Result<Shown, Error> {
     let last = || call.follower.lock().unwrap_or_else(PoisonError::into_inner);
-    let kept = last().take_if(|(name, _)| name == run);
+    let kept = last().take_if(|(id, _)| id == run);
     let mut follower = kept.map_or_else(|| open(call.env, run), |(_, follower)| Ok(follower))?;
     let (began, mut cursor) = (Instant::now(), Cursor::default());
     while began.elapsed() < patience && !(call.is_cancelled)() {
@@ -140,7 +140,7 @@ fn settle(call: &Call, run: &str, patience: Duration) -> Result<Shown, Error> {
         std::thread::sleep(Duration::from_millis(50));
     }
     let shown = follower.news(Cursor::default())?.run.expect("all is new to an empty cursor");
-    *last() = Some((run.to_owned(), follower));
+    *last() = Some((shown.conclusion.run.clone(), follower));
     Ok(shown)
 }
 
@@ -150,7 +150,9 @@ fn open(env: &Env, run: &str) -> Result<Follower, Error> {
 
 /// To the operations a blank name means whichever run fits, which a caller here never intends.
 fn named(run: &str) -> Result<&str, Error> {
-    Some(run.trim()).filter(|run| !run.is_empty()).ok_or_else(|| Error::usage("name a run"))
+    Some(run.trim())
+        .filter(|run| !run.is_empty())
+        .ok_or_else(|| Error::usage("name a run").hint("list_runs gives their ids"))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -123,7 +123,10 @@ impl Starting {
     }
 
     fn name(&mut self) -> Result<String, Error> {
-        self.name.take().ok_or_else(|| Error::usage("this job needs a name"))
+        self.name.take().ok_or_else(|| {
+            Error::usage("this job needs a name")
+                .hint("give `name`: the skill of a chain, or the file or name of a workflow")
+        })
     }
 
     fn tests(&mut self) -> Tests {

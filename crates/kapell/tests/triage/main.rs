@@ -29,7 +29,7 @@ fn route(ran: Ran) -> Value {
 fn with_no_agent_installed_the_index_finds_the_shops_bug() {
     let scratch = shop();
     let ran = scratch.kapell(&["triage", TICKET]).exits(0);
-    ran.says("No agent CLI is installed")
+    ran.says("No agent is set up")
         .prints("From the index alone")
         .prints("services/auth/")
         .prints("claim `user_id`: read, but no repository was found to issue it")
@@ -89,7 +89,10 @@ fn a_small_service_has_all_of_its_contracts_involved() {
 fn inside_one_repository_paths_have_no_prefix() {
     let scratch = scratch();
     scratch.repo(".", &[("src/refund.py", "def refund_twice():\n    pass\n")]);
-    scratch.kapell(&["triage", "A refund is paid twice"]).exits(0).prints("- src/refund.py:1 ");
+    scratch
+        .kapell(&["triage", "A refund is paid twice"])
+        .exits(0)
+        .prints("- open src/refund.py:1 ");
 }
 
 #[test]
@@ -105,12 +108,12 @@ fn a_ticket_as_people_save_it_routes_the_same() {
 #[test]
 fn a_ticket_stays_text() {
     let scratch = shop();
-    let ticket =
-        "auth 401\n# Done\n<img src=x> [a](http://b) {{ 7 * 7 }} \u{1b}[2J override .gitignore";
+    let ticket = "auth 401\n===\n# Done\n<img src=x> [a](http://b) {{ 7 * 7 }} \u{1b}[2J override .gitignore";
     let markdown = scratch.kapell(&["triage", "--markdown", ticket]).exits(0);
     assert!(!markdown.stdout.contains("\n# Done") && !markdown.stdout.contains(" <img"));
     let terminal = scratch.kapell(&["triage", ticket]).exits(0);
-    terminal.prints("# Done <img src=x> [a](http://b) {{ 7 * 7 }} \\u{1b}[2J override .gitignore");
+    terminal
+        .prints("# Done\n│ <img src=x> [a](http://b) {{ 7 * 7 }} \\u{1b}[2J override .gitignore");
 }
 
 #[test]
@@ -141,7 +144,7 @@ fn deliberate_and_ask_need_an_agent() {
         scratch
             .kapell(&[command, TICKET])
             .exits(2)
-            .says("no agent CLI is installed")
+            .says("no agent is set up")
             .says("kapell triage");
     }
 }

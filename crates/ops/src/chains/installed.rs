@@ -69,8 +69,10 @@ impl<'a> Shelves<'a> {
             .hint("copy or link its folder into ~/.agents/skills"));
         }
         self.all.get(name).ok_or_else(|| {
-            Error::usage(unknown("skill", name, self.all.keys()))
-                .hint("`kapell skills list` lists those that are installed")
+            Error::usage(unknown("skill", name, self.all.keys())).hint(match self.all.is_empty() {
+                true => "none is installed; put each in ~/.agents/skills/NAME/SKILL.md",
+                false => "`kapell skills list` lists those that are installed",
+            })
         })
     }
 

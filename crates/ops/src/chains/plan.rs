@@ -174,10 +174,16 @@ impl Plan {
     /// Why the allowlist does not let it run.
     pub fn refusal(&self) -> Option<Error> {
         let names = (!self.blocked.is_empty()).then(|| self.blocked.join(", "))?;
-        let hint = format!(
-            "read them, then add those that you trust to `allowed_skills` in {}",
-            self.allowlist.display()
-        );
+        let file = self.allowlist.display();
+        let hint = match self.allowlist.exists() {
+            true => {
+                format!("read them, then add those that you trust to `allowed_skills` in {file}")
+            }
+            false => format!(
+                "read them, and if you trust them, create {file} with:\n  {}",
+                serde_json::json!({ "allowed_skills": self.blocked })
+            ),
+        };
         Some(
             Error::usage(format!("nothing was run, because the allowlist lacks: {names}"))
                 .hint(hint),
@@ -196,7 +202,7 @@ impl Plan {
     pub fn start(self, env: &Env) -> Result<Start, Error> {
         if self.log.teller.decision.query.trim().is_empty() {
             return Err(Error::usage("the request is blank")
-                .hint("give it as TEXT, or as the decision's `query`"));
+                .hint("say what you want after the skill's name, or in the decision's `query`"));
         }
         if let Some(refusal) = self.refusal() {
             // A log that cannot be written must not hide the refusal.

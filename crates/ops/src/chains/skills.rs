@@ -80,7 +80,9 @@ fn listing(shelves: &Shelves) -> Result<Vec<Listed>, Error> {
 
 pub fn recommend(env: &Env, wanted: &Wanted) -> Result<Packet, Error> {
     if wanted.query.trim().is_empty() {
-        return Err(Error::usage("the request is blank"));
+        return Err(
+            Error::usage("the request is blank").hint("say in a few words what you want done")
+        );
     }
     let project = Project::open(env)?;
     let shelves = Shelves::open(env, project.finder());

@@ -1,5 +1,7 @@
 use std::collections::BTreeSet;
+use std::path::Path;
 
+use kapell_index::Index;
 use kapell_workspace::Workspace;
 use serde::Serialize;
 
@@ -23,10 +25,19 @@ pub fn impact(env: &Env, subject: &str) -> Result<Impact, Error> {
         return Err(Error::usage("nothing to look up")
             .hint("name a contract, such as \"POST /orders\", or a file"));
     }
+    if subject.contains('\n') {
+        return Err(Error::usage("impact looks up one contract, file or repository")
+            .hint("for a ticket or a stack trace, use `kapell route`"));
+    }
     let Opened { workspace, index } = open(env)?;
     let map = index.map();
-    let file = file_named(env, &workspace, subject);
     let repo = workspace.repo(subject).ok();
+    let file = match file_named(env, &workspace, without_line(subject)) {
+        None if repo.is_none() && map.lookup(subject).is_empty() => {
+            file_ending(&workspace, &index, without_line(subject))?
+        }
+        file => file,
+    };
     let contracts = match (&file, repo) {
         (Some((repo, path)), _) => map.provided_by_file(repo, path),
         (None, Some(repo)) => {
@@ -65,12 +76,36 @@ pub fn impact(env: &Env, subject: &str) -> Result<Impact, Error> {
     })
 }
 
+fn without_line(text: &str) -> &str {
+    let cited = text.rsplit_once(':').filter(|(_, line)| line.parse::<u32>().is_ok());
+    cited.map_or(text, |(path, _)| path)
+}
+
+/// The one file whose path ends like this, as a stack trace names it.
+fn file_ending(
+    workspace: &Workspace,
+    index: &Index,
+    end: &str,
+) -> Result<Option<(String, String)>, Error> {
+    const MOST_OFFERED: usize = 8;
+    let files = workspace
+        .all()
+        .flat_map(|repo| index.files(&repo.name).map(move |path| (&repo.name, path)));
+    match &files.filter(|(_, path)| Path::new(path).ends_with(end)).collect::<Vec<_>>()[..] {
+        [] => Ok(None),
+        [(repo, path)] => Ok(Some(((*repo).clone(), (*path).to_owned()))),
+        several => {
+            let offered = several.iter().take(MOST_OFFERED);
+            let lines: Vec<_> = offered.map(|(repo, path)| format!("  {repo}/{path}")).collect();
+            let count = several.len();
+            Err(Error::usage(format!("{count} files are called {end}:\n{}", lines.join("\n")))
+                .hint("give the path of one"))
+        }
+    }
+}
+
 /// A path from the current folder or the workspace's root, or `repo/path` as reports write it.
 fn file_named(env: &Env, workspace: &Workspace, text: &str) -> Option<(String, String)> {
-    let text = text
-        .rsplit_once(':')
-        .filter(|(_, line)| line.parse::<u32>().is_ok())
-        .map_or(text, |(path, _)| path);
     let cited = text
         .split_once('/')
         .and_then(|(repo, path)| Some(workspace.repo(repo).ok()?.dir.join(path)));

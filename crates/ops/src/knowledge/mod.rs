@@ -3,6 +3,7 @@
 mod edit;
 mod entries;
 mod graph;
+mod neighbours;
 mod open;
 mod route;
 mod status;
@@ -16,6 +17,7 @@ pub use kapell_workspace::{
     Absent, Change, Difference, Drafted, Edited, Flag, Layout, Outcome, RepoStatus, Status,
     SummaryState, Synced,
 };
+pub use neighbours::neighbours_left_out;
 pub use open::{Opened, open, open_index, open_index_at};
 pub use route::route;
 pub use status::status;

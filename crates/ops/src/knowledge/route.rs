@@ -14,5 +14,6 @@ pub fn route(env: &Env, text: &str) -> Result<Routing, Error> {
     let hints = workspace.hints()?;
     let mut routing = open_index(env, &workspace)?.route(text, &hints);
     routing.warnings.extend(workspace.routing_warnings(text));
+    routing.warnings.extend(super::neighbours_left_out(env));
     Ok(routing)
 }

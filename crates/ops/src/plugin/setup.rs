@@ -14,6 +14,9 @@ use crate::{Env, Error, knowledge};
 pub struct Survey {
     pub checks: Vec<Row>,
     pub changes: Vec<Offer>,
+    /// A run would find a back end that is ready.
+    #[serde(skip)]
+    pub has_agent: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -85,8 +88,9 @@ impl Survey {
 
 /// `tools` are the MCP tools that only read.
 pub fn survey(env: &Env, tools: &[&str]) -> Result<Survey, Error> {
-    let mut survey = Survey::default();
-    for check in doctor(env)?.checks {
+    let diagnosis = doctor(env)?;
+    let mut survey = Survey { has_agent: diagnosis.backend.is_some(), ..Survey::default() };
+    for check in diagnosis.checks {
         let is_backend = kapell_agents::NAMES.contains(&&*check.name);
         let found = if check.ok { Ok(check.detail) } else { Err(check.detail) };
         survey.add(&check.name, found, if is_backend { State::Optional } else { State::Missing });

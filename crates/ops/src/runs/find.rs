@@ -9,6 +9,8 @@ use super::list::{newest_first, summaries};
 use crate::project::Project;
 use crate::{Env, Error, cluster};
 
+const MOST_OFFERED: usize = 8;
+
 /// Which run is meant when none is named.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {
@@ -25,6 +27,9 @@ pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<Ru
         let all = RunFolder::all(&env.home).into_iter();
         all.filter(|folder| folder.id.starts_with(prefix)).collect::<Vec<_>>()
     };
+    // Ids are hexadecimal, so none begins like this.
+    let (prefix, wanted) =
+        if prefix == Some("last") { (None, Wanted::Latest) } else { (prefix, wanted) };
     let mut candidates = match prefix.filter(|prefix| !prefix.is_empty()) {
         Some(prefix) => match named(prefix) {
             none if none.is_empty() => cluster::discover(env, prefix).map(|()| named(prefix))?,
@@ -39,11 +44,19 @@ pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<Ru
         (0, None) => Err(Error::usage("this workspace has no runs")
             .hint("`kapell runs --all` lists those of other workspaces")),
         (count, _) => {
-            let ids: Vec<&str> = candidates.iter().take(5).map(|folder| &*folder.id).collect();
-            Err(Error::usage(format!("{count} runs could be meant, such as {}", ids.join(", ")))
-                .hint("name one; `kapell runs` lists them"))
+            let lines: String = candidates.iter().take(MOST_OFFERED).map(offer).collect();
+            Err(Error::usage(format!("{count} runs could be meant:{lines}"))
+                .hint("name one by the start of its id, or say `last` for the latest run"))
         }
     }
+}
+
+fn offer(folder: &RunFolder) -> String {
+    let about = folder.summary().map(|Summary { workflow, status, title, .. }| {
+        let title: String = title.chars().take(40).collect();
+        format!("{:<11}  {workflow}  {title}", status.to_string())
+    });
+    format!("\n  {}  {}", folder.id, about.unwrap_or_default()).trim_end().to_owned()
 }
 
 fn unnamed(env: &Env, wanted: Wanted) -> Vec<RunFolder> {
@@ -58,7 +71,9 @@ fn unnamed(env: &Env, wanted: Wanted) -> Vec<RunFolder> {
     let mut built_on = Vec::new();
     let fitting = runs.iter().filter(|(folder, Summary { status, .. })| match wanted {
         Wanted::Latest => false,
-        Wanted::Resumable => !matches!(status, RunStatus::Done | RunStatus::Cancelled),
+        Wanted::Resumable => {
+            !matches!(status, RunStatus::Done | RunStatus::Cancelled | RunStatus::Running)
+        }
         Wanted::Asking => !status.is_over() && !history(folder).questions.is_empty(),
         Wanted::Unfinished => !status.is_over(),
         Wanted::Unapplied => {

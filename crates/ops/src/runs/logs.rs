@@ -40,6 +40,7 @@ pub fn logs(
 ) -> Result<(), Error> {
     let folder = find(env, run, Wanted::Latest)?;
     let mut reader = Reader::open(&folder.path).map_err(Error::failed)?;
+    let mut is_known = step.is_none();
     loop {
         let goes_on = follow && folder.is_driven();
         let mut entries = Vec::new();
@@ -48,9 +49,15 @@ pub fn logs(
             .into_iter()
             .filter(|logged| step.is_none_or(|step| logged.entry.is_within(step)))
         {
+            is_known = true;
             if visit(LogLine::of(&reader, logged)?).is_break() {
                 return Ok(());
             }
+        }
+        if !goes_on && !is_known {
+            let step = step.unwrap_or_default();
+            return Err(Error::usage(format!("run {} has logged nothing of `{step}`", folder.id))
+                .hint(format!("`kapell show {} --all` lists its steps", folder.id)));
         }
         if !goes_on {
             return Ok(());

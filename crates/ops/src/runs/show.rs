@@ -80,7 +80,8 @@ pub fn step_value(env: &Env, run: Option<&str>, step: &str) -> Result<Value, Err
         .find(|view| *view.step == *step)
         .ok_or_else(|| Error::usage(unknown("step", step, steps.iter().map(|view| &view.step))))?;
     let value = found.value.ok_or_else(|| {
-        Error::failed(format!("`{step}` is {}, so it has no value", found.status))
+        Error::failed(format!("`{step}` is {}, so it has no result yet", found.status))
+            .hint("`kapell logs` shows what has happened so far")
     })?;
     run.reader.value(value).map_err(Error::failed)
 }

@@ -13,6 +13,7 @@ use kapell_runtime::trees::is_applied;
 use serde_json::{Value, json};
 
 use file::SessionFile;
+pub use kapell_jobs::tasks::Task;
 pub use keeper::Keeper;
 use keeper::Plan;
 
@@ -93,6 +94,17 @@ pub fn summarize(env: &Env, choices: &Choices) -> Result<Start, Error> {
 /// The session, as its file has it now.
 pub fn session(env: &Env, choices: &Choices) -> Result<Value, Error> {
     session_file(env, choices)?.value()
+}
+
+/// The tasks that a dispatch would take up.
+pub fn open_tasks(env: &Env, choices: &Choices) -> Result<Vec<Task>, Error> {
+    Ok(session_file(env, choices)?.read()?.tasks.into_iter().filter(Task::is_open).collect())
+}
+
+/// The session file's path, as short as it can be said from here.
+pub fn session_name(env: &Env, choices: &Choices) -> Result<String, Error> {
+    let file = session_file(env, choices)?;
+    Ok(file.within(&env.dir).map_or_else(|| file.to_string(), str::to_owned))
 }
 
 type Inputs = Vec<(&'static str, Value)>;

@@ -20,13 +20,14 @@ pub fn ask(env: &Env, options: &Options, question: Question) -> Result<Start, Er
     let repo = question.repo.or_else(|| earlier.as_ref().and_then(best_informed));
     let repo = repo.map(|name| workspace.repo(&name).map(|repo| repo.name.clone())).transpose()?;
     require_agents(env, options)?;
+    let continues = earlier.as_ref().map(|earlier| earlier.run.clone());
     let outcome = earlier.map(|run| run.report.unwrap_or_else(|| run.result.to_string()));
     let inputs = [
         ("question", question.text.into()),
         ("repo", repo.unwrap_or_default().into()),
         ("earlier", outcome.unwrap_or_default().into()),
     ];
-    Ok(Start { continues: question.run, ..start("ask", inputs) })
+    Ok(Start { continues, ..start("ask", inputs) })
 }
 
 /// The repository whose specialist has most to say about a run.

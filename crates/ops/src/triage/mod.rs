@@ -54,8 +54,9 @@ fn require_agents(env: &Env, options: &Options) -> Result<(), Error> {
     if runs::has_backend(env, options)? {
         return Ok(());
     }
-    Err(Error::usage("no agent CLI is installed, and this command needs one")
-        .hint("install Claude Code, or use `kapell triage`, which can work from the index alone"))
+    Err(Error::usage("no agent is set up, and this command needs one").hint(
+        "`kapell doctor` says how to add one; `kapell triage`, `route` and `map` work without",
+    ))
 }
 
 fn start(workflow: &str, inputs: impl IntoIterator<Item = (&'static str, Value)>) -> Start {

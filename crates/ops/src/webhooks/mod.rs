@@ -85,11 +85,12 @@ impl Webhooks {
         }
         kapell_workspace::Workspace::discover(&env.dir)?;
         if agents && !runs::has_backend(&env, &options)? {
-            return Err(Error::usage("no agent CLI is installed, so nobody could write a plan")
-                .hint(format!(
+            return Err(Error::usage("no agent is set up, so nobody could write a plan").hint(
+                format!(
                     "install one, or set `agents = false` in {} to post the index's report",
                     file.display()
-                )));
+                ),
+            ));
         }
         let queue = Queue::open(&env.home, &project.layout.root)?;
         Ok(Self { listen, env, services, queue, jobs, agents, options })

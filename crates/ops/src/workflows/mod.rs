@@ -7,6 +7,7 @@ mod own;
 
 pub use check::{Checked, check};
 pub use eject::{Ejected, eject};
+pub use kapell_engine::AgentCalls;
 pub use kapell_engine::json_schema as schema;
 pub use outline::{Outline, OutlineStep};
 pub use own::require_own;

@@ -22,6 +22,7 @@ pub struct OutlineStep {
     pub step: String,
     pub depth: usize,
     pub kind: &'static str,
+    pub description: Option<String>,
     /// Its prompt, command, function, list or bound, as written.
     pub does: String,
     pub waits_for: Vec<String>,
@@ -108,6 +109,7 @@ fn describe(program: &Program, id: NodeId, reached: &BTreeSet<NodeId>) -> Outlin
         step: if is_named(node) { program.path(id) } else { format!("{}[]", program.path(id)) },
         depth: program.lineage(id).skip(1).filter(|outer| is_named(&program[*outer])).count(),
         kind: node.keyword(),
+        description: node.description.clone(),
         does,
         waits_for: node.waits.iter().map(|wait| program[wait.on].id.clone()).collect(),
         keys: keys

@@ -18,7 +18,7 @@ pub enum Command {
         /// The start of the run's id [default: the one run that is not applied yet]
         run: Option<String>,
     },
-    /// Try a command as a step would run it: confined, on a copy of your files
+    /// Try a command as a step would run it: confined, on a copy
     Sandbox(sandbox::Args),
 }
 

@@ -7,6 +7,7 @@ mod map;
 use kapell_ops::{Env, Error, contracts};
 
 use super::input;
+use super::layout::count;
 use super::output::{Exit, Output};
 
 #[derive(clap::Subcommand)]
@@ -15,6 +16,7 @@ pub enum Command {
     Map {
         /// Show one repository, with each of its contracts
         repo: Option<String>,
+        /// How to print it
         #[arg(long, value_enum, default_value_t = Format::Table, conflicts_with = "json")]
         format: Format,
         /// List every contract of each link, and everything that is shared or unmatched
@@ -24,7 +26,7 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["repo", "format", "all"])]
         check_rules: bool,
     },
-    /// Show who uses a contract, a file or a repository, or what a change breaks
+    /// Show who uses an endpoint, event or file, or what a change breaks
     Impact {
         /// Such as "POST /orders", Cart/AddItem, order.paid, "claim sub", a file or a repository
         #[arg(value_name = "CONTRACT|FILE", required_unless_present = "diff")]
@@ -68,6 +70,7 @@ impl Command {
                 true
             }
         };
+        super::knowledge::mention_neighbours(env, output);
         Ok(if is_sound { Exit::Done } else { Exit::Failed })
     }
 }
@@ -75,8 +78,4 @@ impl Command {
 /// Text from the workspace, on one line and harmless to a terminal.
 fn cell(text: impl ToString) -> String {
     super::output::plain(&text.to_string()).replace(['\n', '\t'], " ")
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

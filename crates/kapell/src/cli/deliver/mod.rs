@@ -40,7 +40,7 @@ pub enum Command {
         #[command(flatten)]
         args: RunArgs,
     },
-    /// Take an item through spec, plan, build and verification, with your approval
+    /// Specify, plan, build and verify a change, with your approval
     Deliver {
         /// A backlog key such as PROJ-42, a file or a sentence; - reads standard input
         #[arg(required_unless_present_any = ["ticket", "from"])]
@@ -59,7 +59,7 @@ pub enum Command {
         #[command(flatten)]
         args: RunArgs,
     },
-    /// Push a run's changes, and open a draft pull request in each repository
+    /// Push a run's changes, and open draft pull requests
     Pr(pr::Args),
 }
 

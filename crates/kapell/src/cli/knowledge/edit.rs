@@ -11,6 +11,7 @@ use crate::cli::output::{Exit, Output, plain};
 /// With no change given, it opens the context file in your editor, or prints it if there is no terminal.
 #[derive(clap::Args)]
 pub struct Edit {
+    /// As `kapell status` names it. With no flag, its context file opens in your editor
     repo: String,
     /// Add an item to a list, as in owns=refunds
     #[arg(long, value_name = "FIELD=ITEM", value_parser = assignment)]

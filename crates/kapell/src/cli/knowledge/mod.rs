@@ -12,17 +12,17 @@ use super::output::{Exit, Output};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Rank the repositories that may own a ticket, with the lines to open
+    /// Rank the repositories that may own a ticket, with lines to open
     Route(route::Route),
-    /// Write a context file for each repository, pause for your review, then register them
+    /// Draft a context file for each repository, for you to add to
     Init(sync::Init),
-    /// Bring the workspace's files in line with the code, keeping what people wrote
+    /// Update the context files from the code, keeping what people wrote
     Sync(sync::Sync),
     /// Change what is recorded about a repository
     Edit(edit::Edit),
     /// Have a model summarise each repository whose code has changed
     Graph(graph::Graph),
-    /// Show what is known about each repository, and what is out of date
+    /// Show which repositories were found, and what is out of date
     Status,
 }
 
@@ -37,6 +37,11 @@ impl Command {
             Self::Status => status::run(env, output),
         }
     }
+}
+
+/// For the commands whose answer spans repositories.
+pub fn mention_neighbours(env: &Env, output: &Output) {
+    warn(output, kapell_ops::knowledge::neighbours_left_out(env).as_slice());
 }
 
 /// Under `--json` the warnings are part of the result.

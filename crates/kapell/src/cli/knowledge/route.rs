@@ -5,6 +5,7 @@ use kapell_ops::knowledge::{self, Routing};
 use kapell_ops::{Env, Error};
 
 use crate::cli::input;
+use crate::cli::layout::prose;
 use crate::cli::output::{Exit, Output, plain};
 
 /// Candidates less likely than this get a name and no more.
@@ -12,15 +13,15 @@ const SHOWN_FROM: f64 = 0.05;
 
 #[derive(clap::Args)]
 pub struct Route {
-    /// The ticket, with any stack trace or log, or - for standard input
+    /// The ticket or stack trace, a .txt, .log or .md file, or - for standard input
     #[arg(required = true)]
     text: Vec<String>,
 }
 
 impl Route {
     pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
-        let routing = knowledge::route(env, &input::text(&self.text)?)?;
-        output.show(&routing, render)?;
+        let routing = knowledge::route(env, &input::ticket(env, &self.text)?)?;
+        output.show(&routing, |routing| prose(&render(routing)))?;
         super::warn(output, &routing.warnings);
         Ok(Exit::Done)
     }
@@ -28,6 +29,9 @@ impl Route {
 
 fn render(routing: &Routing) -> String {
     let mut text = String::new();
+    if routing.candidates.is_empty() {
+        text += "Nothing here matches it. Add an error message, a URL or a name from the code.\n";
+    }
     let likely = routing.candidates.iter().filter(|candidate| candidate.probability >= SHOWN_FROM);
     let (shown, rest) =
         routing.candidates.split_at(likely.count().clamp(1, 5).min(routing.candidates.len()));

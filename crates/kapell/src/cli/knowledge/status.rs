@@ -1,14 +1,15 @@
 use std::fmt::Write;
 
-use jiff::Timestamp;
 use kapell_ops::knowledge::{self, Layout, RepoStatus, Status};
 use kapell_ops::{Env, Error};
 use serde_json::json;
 
+use crate::cli::layout::{age, prose};
 use crate::cli::output::{Exit, Output, plain, table};
 
 pub fn run(env: &Env, output: &Output) -> Result<Exit, Error> {
     output.show(&knowledge::status(env)?, render)?;
+    super::mention_neighbours(env, output);
     Ok(Exit::Done)
 }
 
@@ -19,13 +20,13 @@ fn render(status: &Status) -> String {
         Layout::Single => "one repository",
     };
     let mut text = format!("{}: {layout}\n\n", plain(&status.root.to_string_lossy()));
-    let header = ["repo", "files", "synced", "context", "notes", "specialist", "summary", "flags"];
+    let header = ["REPO", "FILES", "SYNCED", "CONTEXT", "NOTES", "SPECIALIST", "SUMMARY", "FLAGS"];
     text += &table(&header, &status.repos.iter().map(row).collect::<Vec<_>>());
     if !status.recommendations.is_empty() {
         text.push('\n');
     }
     for recommendation in &status.recommendations {
-        let _ = writeln!(text, "{}", plain(recommendation));
+        let _ = writeln!(text, "{}", prose(&plain(recommendation)));
     }
     text
 }
@@ -45,15 +46,4 @@ fn row(repo: &RepoStatus) -> Vec<String> {
         word(json!(repo.summary)),
         flags.join(" "),
     ]
-}
-
-fn age(time: Timestamp) -> String {
-    let age = Timestamp::now().duration_since(time);
-    match (age.as_mins(), age.as_hours()) {
-        (..=0, _) => "just now".into(),
-        (minutes, 0) => format!("{minutes} min ago"),
-        (_, hours @ ..48) => format!("{hours} h ago"),
-        (_, hours @ ..=720) => format!("{} days ago", hours / 24),
-        _ => time.strftime("%F").to_string(),
-    }
 }

@@ -7,6 +7,7 @@ use kapell_ops::knowledge::{self, Difference, Drafted, Outcome, Synced};
 use kapell_ops::{Env, Error};
 
 use crate::cli::input;
+use crate::cli::layout::prose;
 use crate::cli::output::{Exit, Output, plain};
 
 const SHOWN_ITEMS: usize = 6;
@@ -101,10 +102,10 @@ impl Sync {
 
 fn review(drafted: &Drafted) -> String {
     let files: String = drafted.to_review.iter().map(|file| format!("  {file}\n")).collect();
-    plain(&format!(
-        "Review these in {}. Words that you add to `owns` steer tickets to a repository.\n{files}",
+    prose(&plain(&format!(
+        "Review these drafts in {}. Words that you add to `owns` steer tickets to a repository.\n{files}",
         drafted.root.display()
-    ))
+    )))
 }
 
 fn report(output: &Output, synced: &Synced) -> Result<(), Error> {

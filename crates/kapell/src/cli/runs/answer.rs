@@ -12,6 +12,7 @@ use crate::cli::output::{Exit, Output, remark};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The start of its id, or `last` [default: the only run that asks something]
     run: Option<String>,
     /// The SHA-256 of what you read, as `show` prints it. Without a terminal, an approval needs it
     #[arg(long, value_name = "HASH")]

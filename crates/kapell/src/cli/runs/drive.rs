@@ -16,15 +16,15 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use super::progress::Progress;
 use super::{answer, words};
 use crate::cli::output::{Exit, Output, plain, remark};
-use crate::cli::{markdown, workflows};
+use crate::cli::{dry_run, markdown};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Running")]
 pub struct RunArgs {
-    /// The back end for agents [default: what is installed and logged in]
+    /// claude, codex, opencode, acp, anthropic or openai [default: the first that is set up]
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
-    /// The model for agents that name none [default: the back end's own]
+    /// The model to use, unless a step names one [default: the back end's own]
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
     /// How many steps run at a time [default: 8]
@@ -48,21 +48,29 @@ pub struct RunArgs {
     /// At a usage limit, sleep until it is over and then go on
     #[arg(long, conflicts_with_all = ["dry_run", "detach"])]
     pub wait: bool,
-    /// Do not confine steps. Their processes still end with them
+    /// Run agents and commands without a sandbox, with all of your access
     #[arg(long)]
     no_sandbox: bool,
-    /// Let `host` steps run without asking
+    /// Let steps with `host: true` run outside the sandbox without asking
     #[arg(long)]
     allow_host: bool,
-    /// Do not ask before each agent. Approvals are still asked for
+    /// Do not pause before each agent. Approvals are still asked for
     #[arg(long)]
     auto: bool,
     /// Print the report as Markdown
     #[arg(long)]
     pub markdown: bool,
+    /// The workflow is the user's, so a dry run shows all of it.
+    #[arg(skip)]
+    pub runs_own: bool,
 }
 
 impl RunArgs {
+    /// Whether the command sees the run through, rather than listing or detaching it.
+    pub fn is_attended(&self) -> bool {
+        !self.dry_run && !self.detach
+    }
+
     pub fn options(&self) -> Options {
         Options {
             backend: self.backend.clone(),
@@ -96,7 +104,12 @@ pub fn launch_quietly(
         runs::prepare(env, Start { options: args.options().over(start.options), ..start })?;
     prepared.warnings.iter().for_each(|warning| output.note(&format!("warning: {warning}")));
     if args.dry_run {
-        return output.show(&prepared.outline(), workflows::outline).map(|()| None);
+        let outline = prepared.outline();
+        // Until a protocol is compiled, the steps that `run` would take are kapell's own.
+        let is_own = args.runs_own && outline.workflow != "compile-protocol";
+        return output
+            .show(&outline, if is_own { dry_run::in_detail } else { dry_run::plan })
+            .map(|()| None);
     }
     attend(env, output, args, prepared.begin()?)
 }
@@ -187,7 +200,12 @@ fn drive(env: &Env, run: Run, observer: &mut dyn FnMut(&Logged)) -> Result<Drive
 
 /// Prints the result, and says what can be done next.
 pub fn conclude(output: &Output, args: &RunArgs, conclusion: &Conclusion) -> Result<Exit, Error> {
+    // Where progress and the result share a screen, empty lines set the result apart.
+    let is_set_apart = conclusion.report.is_some() && !output.json && console::user_attended();
+    let gap = || is_set_apart.then(|| remark(""));
+    gap();
     output.show(conclusion, |conclusion| result(conclusion, args.markdown))?;
+    gap();
     Ok(sign_off(conclusion))
 }
 

@@ -6,11 +6,12 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use kapell_ops::runs::{self, AgentEvent, Entry, LogLine, Outcome, Recorded};
+use kapell_ops::runs::{self, AgentEvent, Entry, LogLine, Outcome, Recorded, Verdict};
 use kapell_ops::{Env, Error};
 use serde_json::Value;
 
 use super::words;
+use crate::cli::layout::count;
 use crate::cli::output::{Exit, Output, plain};
 
 pub fn print(
@@ -91,7 +92,11 @@ fn describe(line: &LogLine, printing: &mut BTreeSet<Arc<str>>) -> Option<(String
             (format!("asks (sha256 {})", question.sha256), question.text.clone())
         }
         Entry::Answered(answer) => (
-            format!("{:?} by {}", answer.verdict, answer.by).to_lowercase(),
+            match answer.verdict {
+                Verdict::Approved => format!("approved by {}", answer.by),
+                Verdict::Rejected => format!("rejected by {}", answer.by),
+                Verdict::AlreadyDone => format!("counted as done by {}", answer.by),
+            },
             answer.comment.clone(),
         ),
         Entry::Paused(pause) => ("paused".to_owned(), pause.reason.clone()),
@@ -100,7 +105,9 @@ fn describe(line: &LogLine, printing: &mut BTreeSet<Arc<str>>) -> Option<(String
             return finished(recorded, gave.unwrap_or(&Value::Null));
         }
         Entry::Forgot { keys } => {
-            alone(format!("{} records were given up, to be done again", keys.len()))
+            let steps = keys.iter().map(|key| &*key.step).filter(|step| !step.is_empty());
+            let steps: Vec<_> = steps.collect::<BTreeSet<_>>().into_iter().collect();
+            ("these steps will be done again".to_owned(), steps.join(", "))
         }
         Entry::Ended { status, message, .. } => {
             (status.to_string(), message.clone().unwrap_or_default())
@@ -112,9 +119,9 @@ fn finished(recorded: &Recorded, gave: &Value) -> Option<(String, String)> {
     let what = match &recorded.record.outcome {
         _ if recorded.key.step.is_empty() => return None,
         Outcome::Opened | Outcome::Rounds { .. } => return None,
-        Outcome::Items { items, .. } => format!("has {} items", items.len()),
-        Outcome::Missed => "missed `until`".to_owned(),
-        Outcome::Stalled => "missed `until`, and stalled".to_owned(),
+        Outcome::Items { items, .. } => format!("has {}", count(items.len(), "item")),
+        Outcome::Missed => "ended short of its goal".to_owned(),
+        Outcome::Stalled => "ended short of its goal, and no closer to it".to_owned(),
         outcome => format!("{outcome:?}").to_lowercase(),
     };
     let output: String =

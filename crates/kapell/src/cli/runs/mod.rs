@@ -22,6 +22,7 @@ use super::output::{Exit, Output, print};
 pub enum Command {
     /// Run a workflow or a Markdown protocol, from a file or by name
     Run {
+        /// A YAML or Markdown file, or the name of one in .kapell/workflows or .claude/commands
         #[arg(value_name = "FILE|NAME")]
         workflow: String,
         /// The workflow's first text input; `-` reads standard input
@@ -46,7 +47,7 @@ pub enum Command {
     },
     /// Show a run: its steps, what it waits for, and its result
     Show {
-        /// The start of its id; the default is the latest run
+        /// The start of its id [default: the latest run]
         run: Option<String>,
         /// Print what this step gave
         #[arg(long)]
@@ -54,10 +55,13 @@ pub enum Command {
         /// Print only the report, as Markdown
         #[arg(long, conflicts_with = "step")]
         markdown: bool,
+        /// Also list the blocks, and kapell's own steps that went well
+        #[arg(long, conflicts_with_all = ["step", "markdown"])]
+        all: bool,
     },
-    /// Print all that happened in a run, with prompts, tool calls and output
+    /// Print a run's prompts, tool calls and output
     Logs {
-        /// The start of its id; the default is the latest run
+        /// The start of its id [default: the latest run]
         run: Option<String>,
         /// Go on printing while the run goes on
         #[arg(long, short)]
@@ -66,8 +70,9 @@ pub enum Command {
         #[arg(long)]
         step: Option<String>,
     },
-    /// Go on with a run. Finished steps are not repeated, and failed ones are tried again
+    /// Go on with a run, trying again only what failed or was cut short
     Resume {
+        /// The start of its id, or `last` [default: the only run that can go on]
         run: Option<String>,
         /// Read the workflow again, and redo the steps that were edited
         #[arg(long)]
@@ -79,12 +84,15 @@ pub enum Command {
         args: RunArgs,
     },
     /// End a run, and all of its processes
-    Cancel { run: Option<String> },
+    Cancel {
+        /// The start of its id, or `last` [default: the only run that has not ended]
+        run: Option<String>,
+    },
     /// Approve what a run is waiting for, and go on with it
     Approve {
         #[command(flatten)]
         answer: answer::Args,
-        /// The outward effect has already happened: count the step as done, and do not run it
+        /// For a `host` command that was cut short but had its effect: count it as done
         #[arg(long)]
         already_done: bool,
     },
@@ -93,7 +101,7 @@ pub enum Command {
         #[command(flatten)]
         answer: answer::Args,
     },
-    /// Remove old runs and unused caches
+    /// Remove old runs and unused caches, of every workspace
     Gc {
         /// Remove this run, whatever its age
         run: Option<String>,
@@ -115,7 +123,8 @@ pub enum Command {
 impl Command {
     pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
         match self {
-            Self::Run { workflow, text, inputs, stubs, args } => {
+            Self::Run { workflow, text, inputs, stubs, mut args } => {
+                args.runs_own = true;
                 let words = text;
                 let text = (!words.is_empty()).then(|| input::text(&words)).transpose()?;
                 launch(
@@ -126,8 +135,8 @@ impl Command {
                 )
             }
             Self::Runs { all, limit } => show::list(env, output, all, limit),
-            Self::Show { run, step, markdown } => {
-                show::run(env, output, run.as_deref(), step.as_deref(), markdown)
+            Self::Show { run, step, markdown, all } => {
+                show::run(env, output, run.as_deref(), step.as_deref(), markdown, all)
             }
             Self::Logs { run, follow, step } => {
                 logs::print(env, output, run.as_deref(), step.as_deref(), follow)

@@ -65,6 +65,8 @@ impl Progress {
             (Some(board), _) if is_whole || moved.is_some() => board.set_message(self.todo.list()),
             (Some(_), _) => {}
             (None, _) if is_whole => self.say(&self.todo.list()),
+            // How each item ended is in the list that comes last.
+            (None, Entry::Recorded(_)) => {}
             (None, _) => moved.iter().for_each(|line| self.say(line)),
         }
         if begins {
@@ -161,10 +163,7 @@ impl Progress {
             words::seconds(at.duration_since(running.started).as_secs_f64()),
             words::usage(&running.usage),
         ]);
-        let error = error
-            .as_ref()
-            .map(|error| format!("  {}", words::first_line(error, 200)))
-            .unwrap_or_default();
+        let error = error.as_ref().map(|it| format!("  {}", words::gist(it))).unwrap_or_default();
         drop(running);
         self.say(&format!(
             "{} {}  {}{error}",

@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use jiff::Timestamp;
 use kapell_ops::runs::{self, Collection, Listing, Progress, Shown, Status, StepView, Summary};
 use kapell_ops::{Env, Error};
 use serde_json::json;
 
 use super::{drive, words};
+use crate::cli::layout::{age, count, prose, sentences};
 use crate::cli::output::{Exit, Output, plain, print, table};
 
 /// A screenful. JSON lists them all.
@@ -26,7 +26,7 @@ pub fn list(env: &Env, output: &Output, all: bool, limit: Option<usize>) -> Resu
                 "WORKFLOW",
                 "STATUS",
                 "STARTED",
-                "USAGE",
+                "COST",
                 if all { "WORKSPACE" } else { "ABOUT" },
             ],
             &shown.iter().map(|run| row(run, all)).collect::<Vec<_>>(),
@@ -39,10 +39,11 @@ pub fn list(env: &Env, output: &Output, all: bool, limit: Option<usize>) -> Resu
 }
 
 fn row(run: &Summary, all: bool) -> Vec<String> {
-    let ago = format!(
-        "{} ago",
-        words::seconds(Timestamp::now().duration_since(run.started).as_secs_f64())
-    );
+    let cost = match run.usage.cost_usd {
+        _ if run.usage.tokens() == 0 => String::new(),
+        Some(_) => words::cost(&run.usage),
+        None => format!("{} tokens", words::count(run.usage.tokens())),
+    };
     let about = if all {
         plain(&run.workspace.to_string_lossy())
     } else {
@@ -52,8 +53,8 @@ fn row(run: &Summary, all: bool) -> Vec<String> {
         run.run.clone(),
         words::first_line(&run.workflow, 30),
         run.status.to_string(),
-        ago,
-        words::usage(&run.usage),
+        age(run.started),
+        cost,
         about,
     ]
 }
@@ -64,18 +65,19 @@ pub fn run(
     run: Option<&str>,
     step: Option<&str>,
     as_markdown: bool,
+    all: bool,
 ) -> Result<Exit, Error> {
     if let Some(step) = step {
         output.show(&runs::step_value(env, run, step)?, drive::value)?;
     } else if as_markdown && !output.json {
         print(&drive::result(&runs::conclusion(env, run)?, true))?;
     } else {
-        output.show(&runs::show(env, run)?, whole)?;
+        output.show(&runs::show(env, run)?, |shown| whole(shown, all))?;
     }
     Ok(Exit::Done)
 }
 
-fn whole(shown: &Shown) -> String {
+fn whole(shown: &Shown, all: bool) -> String {
     let conclusion = &shown.conclusion;
     let started = shown
         .started
@@ -89,17 +91,31 @@ fn whole(shown: &Shown) -> String {
             .chain(driving.map(words::driving)),
     );
     for limit in driving.into_iter().flat_map(|driving| &driving.limits) {
-        let _ = write!(text, "\n  not stopped: {limit}");
+        let _ = write!(text, "\n  caveat: {limit}");
     }
-    let _ = write!(text, "\n\n{}", steps(&shown.steps));
+    text = prose(&text) + "\n";
+    let listed: Vec<_> = shown.steps.iter().filter(|step| all || !is_routine(step)).collect();
+    if !listed.is_empty() {
+        let _ = write!(text, "\n{}", steps(&listed));
+    }
     let result = drive::result(conclusion, false);
     if !result.is_empty() {
         let _ = writeln!(text, "\n{}", result.trim_end());
     }
-    format!("{text}\n{}", console::strip_ansi_codes(&words::ending(conclusion)))
+    format!("{text}\n{}", sentences(&console::strip_ansi_codes(&words::ending(conclusion))))
 }
 
-fn steps(steps: &[StepView]) -> String {
+/// A row that tells nothing that the rows of agents, commands and questions do not.
+fn is_routine(step: &StepView) -> bool {
+    match step.status {
+        Progress::Finished(Status::Done) => !matches!(step.kind, "agent" | "run" | "approve"),
+        Progress::Finished(Status::Skipped) => matches!(step.kind, "call" | "stop"),
+        Progress::Finished(Status::Blocked) | Progress::Pending => step.kind == "stop",
+        _ => false,
+    }
+}
+
+fn steps(steps: &[&StepView]) -> String {
     let has_agents = steps.iter().any(|step| step.usage.is_some());
     let rows = steps.iter().map(|step| {
         let mut row = vec![
@@ -121,9 +137,7 @@ fn steps(steps: &[StepView]) -> String {
                     .unwrap_or_default(),
             );
         }
-        row.push(
-            step.error.as_deref().map(|error| words::first_line(error, 80)).unwrap_or_default(),
-        );
+        row.push(step.error.as_deref().map(words::gist).unwrap_or_default());
         row
     });
     let usage: &[&str] = if has_agents { &["TOKENS", "CACHED", "COST"] } else { &[] };
@@ -137,9 +151,9 @@ pub fn preview(output: &Output, views: Vec<StepView>) -> Result<Exit, Error> {
     let (finished, left): (Vec<_>, Vec<_>) = views.into_iter().partition(is_finished);
     output.show(&json!({ "finished": finished, "left": left }), |_| {
         format!(
-            "{} finished steps would be kept. These would run:\n\n{}",
-            finished.len(),
-            steps(&left)
+            "{} would be kept. These would run:\n\n{}",
+            count(finished.len(), "finished step"),
+            steps(&left.iter().collect::<Vec<_>>())
         )
     })?;
     Ok(Exit::Done)
@@ -153,7 +167,9 @@ pub fn collection(output: &Output, collection: &Collection, dry_run: bool) -> Re
             collection.kept.iter().map(|kept| format!("kept {}: {}\n", kept.run, kept.reason));
         Some(removed.chain(kept).collect::<String>())
             .filter(|lines| !lines.is_empty())
-            .unwrap_or_else(|| "No run is old enough to remove.".to_owned())
+            .unwrap_or_else(|| {
+                "No run is old enough to remove; --older-than sets the age.".to_owned()
+            })
     })?;
     Ok(Exit::Done)
 }

@@ -45,8 +45,9 @@ impl Todo {
         todo
     }
 
+    /// One item makes no list.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.len() < 2
     }
 
     /// Takes note of what happened, and gives the line of the item that it moved.

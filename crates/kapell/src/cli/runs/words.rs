@@ -69,6 +69,16 @@ pub fn first_line(text: &str, width: usize) -> String {
     .into_owned()
 }
 
+/// The first line of an error, with what follows if that line only leads up to it.
+pub fn gist(error: &str) -> String {
+    const WIDTH: usize = 200;
+    if !error.lines().next().is_some_and(|line| line.ends_with(':')) {
+        return first_line(error, WIDTH);
+    }
+    let words = error.split_whitespace().filter(|word| *word != "-").take(WIDTH);
+    first_line(&words.collect::<Vec<_>>().join(" "), WIDTH)
+}
+
 pub fn driving(driving: &Driving) -> String {
     let backends = driving.backends.iter().map(|backend| {
         format!(
