@@ -6,7 +6,7 @@ use super::*;
 fn commands(scratch: &Scratch) -> Vec<String> {
     let script = scratch.kapell(&["completions", "fish"]).exits(0).stdout;
     let offers = script.lines().filter(|line| line.contains("__fish_kapell_needs_command\" -f -a"));
-    let names = offers.filter_map(|line| Some(line.split("-a \"").nth(1)?.split('"').next()?));
+    let names = offers.filter_map(|line| line.split("-a \"").nth(1)?.split('"').next());
     let is_internal = |name: &&str| ["help", "hook", "drive", "github-action"].contains(name);
     names.filter(|name| !is_internal(name)).map(str::to_owned).collect()
 }
