@@ -75,6 +75,8 @@ pub struct StepFile {
     pub stdin: Option<Scalar>,
     /// Run the command unconfined, for an outward effect. A person has to allow it.
     pub host: Option<bool>,
+    /// Run the command without the ignored files that earlier steps left, so that its verdict holds for the diff alone.
+    pub clean: Option<bool>,
 
     /// What a person is asked to approve: a template or `./file.md`.
     pub approve: Option<Scalar>,

@@ -129,6 +129,7 @@ pub struct Run {
     pub env: Vec<(String, Template)>,
     pub stdin: Option<Template>,
     pub host: bool,
+    pub clean: bool,
 }
 
 #[derive(Debug)]

@@ -128,7 +128,8 @@ impl Checker<'_> {
         let stdin =
             step.stdin.as_ref().map(|text| self.prose(&text.0, &at.child("stdin"), visible));
         self.reads(*node, env.iter().map(|(_, value)| value).chain(&stdin).chain([&argv]));
-        Some(Run { argv, env, stdin, host: step.host.unwrap_or_default() })
+        let (host, clean) = (step.host.unwrap_or_default(), step.clean.unwrap_or_default());
+        Some(Run { argv, env, stdin, host, clean })
     }
 
     /// Scripts may hold braces of their own, as `docker --format` does, so this is no error.

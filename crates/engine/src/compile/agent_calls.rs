@@ -73,11 +73,20 @@ impl Checker<'_> {
                 .fold(AgentCalls::default(), AgentCalls::plus),
             Kind::Each(each) => self.agent_calls(each.body).times(match &each.list {
                 Template::List(items) => Ok(items.len() as u64),
-                list => Err(format!("length({})", list.source())),
+                _ => Err(self.size("items", node)),
             }),
-            Kind::Loop { bound, body } => self
-                .agent_calls(*body)
-                .times(self.most_rounds.get(&node).copied().ok_or_else(|| bound.source())),
+            Kind::Loop { body, .. } => self.agent_calls(*body).times(
+                self.most_rounds.get(&node).copied().ok_or_else(|| self.size("rounds", node)),
+            ),
         }
+    }
+
+    /// Named after the step: its expression may read the inputs of a workflow that the reader never saw.
+    fn size(&self, unit: &str, node: NodeId) -> String {
+        let lineage = std::iter::successors(Some(node), |node| self.nodes[node.0].parent);
+        let ids = lineage.map(|node| &*self.nodes[node.0].id).filter(|id| !id.is_empty());
+        let mut ids: Vec<&str> = ids.collect();
+        ids.reverse();
+        format!("the {unit} of {}", ids.join("."))
     }
 }

@@ -297,7 +297,7 @@ impl Checker<'_> {
             }
         };
         let blocks = ["agent", "run", "use", "loop", "steps"];
-        let owners: [(&str, bool, &[&str]); 22] = [
+        let owners: [(&str, bool, &[&str]); 23] = [
             ("role", step.role.is_some(), &["agent"]),
             ("tools", step.tools.is_some(), &["agent"]),
             ("skill", step.skill.is_some(), &["agent"]),
@@ -308,6 +308,7 @@ impl Checker<'_> {
             ("env", step.env.is_some(), &["run"]),
             ("stdin", step.stdin.is_some(), &["run"]),
             ("host", step.host.is_some(), &["run"]),
+            ("clean", step.clean.is_some(), &["run"]),
             ("files", step.files.is_some(), &["approve"]),
             ("with", step.with.is_some(), &["call", "use"]),
             ("until", step.until.is_some(), &["loop"]),

@@ -7,6 +7,7 @@
 
 mod apply;
 mod diff;
+mod leftovers;
 mod sandbox;
 
 use kapell_testkit::Scratch;

@@ -76,3 +76,30 @@ fn an_interrupt_stops_the_command_and_removes_the_copy() {
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(leaves_no_run(&scratch));
 }
+
+#[test]
+fn a_missed_file_that_snapshots_leave_out_is_named_with_the_setting() {
+    let scratch = two_repos();
+    scratch.write("api/.gitignore", "*.local.json\ndist\n");
+    scratch.write("api/.env", "export DATABASE_URL=hunter2\n");
+    scratch.write("api/src/app.local.json", "{}");
+    scratch.write("api/dist/index.js", "");
+    let failing =
+        |script: &str| sandbox(&scratch, &["--repo", "api"], &format!("{script}; exit 1"));
+    for (script, file) in [
+        ("cat .env", "api/.env"),
+        ("cat ./.env", "api/.env"),
+        ("cat $PWD/.env", "api/.env"),
+        ("cd src; cat app.local.json", "api/src/app.local.json"),
+        (r#"echo "Error: Cannot find module '../dist/index.js'""#, "api/dist/index.js"),
+        (r#"echo "KeyError: 'DATABASE_URL'""#, "DATABASE_URL is set in your api/.env"),
+    ] {
+        let ran = failing(script).exits(1).says(file).says("under `copy` in kapell.toml");
+        assert!(!ran.stderr.contains("hunter2"));
+    }
+    for script in ["cat nosuch.local.json", "rm main.txt; cat main.txt", "echo KeyError: OTHER"] {
+        assert!(!failing(script).stderr.contains("`copy`"), "{script}");
+    }
+    scratch.write("kapell.toml", "copy = ['api/.env']");
+    sandbox(&scratch, &["--repo", "api"], "cat .env").exits(0);
+}

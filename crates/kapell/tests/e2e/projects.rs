@@ -70,11 +70,11 @@ impl Project {
         let flow = json!({
             "name": "proof",
             "steps": [
-                {"id": "before", "run": test},
+                {"id": "before", "run": test, "clean": true},
                 {"id": "spoil", "run": swap("original", "replaced"), "write": [library]},
                 {"id": "spoilt", "run": test, "may_fail": true},
                 {"id": "mend", "run": swap("replaced", "original"), "write": [library]},
-                {"id": "mended", "run": test},
+                {"id": "mended", "run": test, "clean": true},
             ],
             "result": {"spoilt": "{{ spoilt }}", "undone": "{{ before.undone }}"},
         });
@@ -298,5 +298,17 @@ fn a_denied_file_is_named_with_the_setting_that_allows_it() {
             "12"
         );
         project.kapell(sandbox, &["sandbox", "rm", data]).exits(1);
+    }
+}
+
+#[test]
+fn only_a_failed_lookup_is_blamed_on_the_network() {
+    let project = Project::new(&[]);
+    for sandbox in CONFINEMENTS {
+        let python = |code| project.kapell(sandbox, &["sandbox", "python3", "-c", code]).exits(1);
+        for code in ["import nosuch", "open('nosuch')"] {
+            assert!(!python(code).says("NotFoundError").stderr.contains("network"));
+        }
+        python("exit(\"code: 'ENOTFOUND'\")").says("give this one `network`");
     }
 }

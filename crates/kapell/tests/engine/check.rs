@@ -158,8 +158,10 @@ steps:
   - { each: [a, b], loop: '{{ inputs.rounds }}', steps: [{ agent: Try }] }",
     );
     flow.kapell(&["check", "flow.yaml"]).exits(0).prints("Agent calls: at most 9.");
-    flow.edit("steps: [{ id: plan, agent: Plan, output: { edits: [string] } }, { each: plan.edits, loop: 3, steps: [{ agent: Try }] }]");
-    flow.kapell(&["check", "flow.yaml"]).exits(0).prints("at most 1 + 3 × length(plan.edits).");
+    flow.edit("steps: [{ id: plan, agent: Plan, output: { edits: [string] } }, { id: build, each: plan.edits, loop: 3, steps: [{ agent: Try }] }]");
+    flow.kapell(&["check", "flow.yaml"]).exits(0).prints("at most 1 + 3 × the items of build.");
+    flow.edit("inputs: { n: int }\nsteps: [{ id: again, loop: '{{ inputs.n + 1 }}', steps: [{ agent: Try }] }]");
+    flow.kapell(&["check", "flow.yaml"]).exits(0).prints("at most the rounds of again.");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use super::site::Site;
 use super::{Break, Done, Job, denial};
 use crate::journal::Entry;
 use crate::question::{Question, Topic, Verdict};
+use crate::trees::Lease;
 
 /// Of standard output and standard error together.
 pub const MOST_OUTPUT_BYTES: usize = 64 << 20;
@@ -43,7 +44,10 @@ impl<'a> Job<'a> {
                 Given::done(json!({ "code": 0, "stdout": "", "stderr": "", "undone": [] })).into()
             );
         }
-        let lease = self.lease(repo.as_deref(), scope.is_some())?;
+        let lease = match run.clean {
+            true => self.clean_lease(repo.as_deref())?,
+            false => self.lease(repo.as_deref(), scope.is_some())?,
+        };
         let Site { dir, policy, env } = self.site(&lease)?;
         // On the host, toolchains use the user's own caches and logins.
         let env = if run.host { self.own_env().to_vec() } else { env };
@@ -76,8 +80,9 @@ impl<'a> Job<'a> {
         let given = Given::done(
             json!({ "code": output.exit.code, "stdout": text(&output.stdout), "stderr": text(&output.stderr), "undone": [] }),
         );
-        let mut done =
-            Done::from(failure_of(&output, &launch.policy).into_iter().fold(given, Given::failed));
+        let mut done = Done::from(
+            failure_of(&output, &launch.policy, &lease).into_iter().fold(given, Given::failed),
+        );
         match scope.filter(|_| done.given.status == Status::Done) {
             Some(globs) => match self.keep(lease, repo.as_deref(), &globs)? {
                 Ok(after) => done.after = Some(after),
@@ -168,7 +173,7 @@ fn check_size(argv: &[String], vars: &[(String, String)]) -> Result<(), String> 
 }
 
 /// Why a command failed, with the end of what it said.
-pub fn failure_of(output: &Output, policy: &Policy) -> Option<String> {
+pub fn failure_of(output: &Output, policy: &Policy, lease: &Lease) -> Option<String> {
     const LINES: usize = 12;
     const LINE_LENGTH: usize = 300;
     let exit = &output.exit;
@@ -187,7 +192,10 @@ pub fn failure_of(output: &Output, policy: &Policy) -> Option<String> {
         failure.extend(['\n'].into_iter().chain(line.chars().take(LINE_LENGTH)));
     }
     let said = [&output.stdout, &output.stderr].map(|it| &it[it.len().saturating_sub(8 << 10)..]);
-    if let Some(denied) = denial::explain(exit, &String::from_utf8_lossy(&said.concat()), policy) {
+    let said = String::from_utf8_lossy(&said.join(&b'\n')).into_owned();
+    if let Some(denied) =
+        denial::explain(exit, &said, policy).or_else(|| denial::left_out(&said, lease))
+    {
         failure.push_str(&format!("\n{denied}"));
     }
     Some(failure)

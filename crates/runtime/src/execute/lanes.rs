@@ -64,6 +64,28 @@ impl Job<'_> {
         starts.min_by_key(|(turn, _)| *turn).map(|(_, before)| before.clone())
     }
 
+    /// For a loop with `undo`: takes back all that a round did if it missed, and gives the span that stays.
+    pub(super) fn end_round(
+        &self,
+        outcome: &Outcome,
+        span: Option<(Heads, Heads)>,
+    ) -> Result<Option<(Heads, Heads)>, Break> {
+        let (trees, name, missed) = (&self.executor.trees, self.name(), *outcome != Outcome::Done);
+        // A round is not entered, so it begins when its loop does, or when the one before it ends.
+        let of_loop = name.rsplit_once('[').map_or(&*name, |(of_loop, _)| of_loop);
+        if missed {
+            trees.take_back(&self.lane(), of_loop)?;
+        }
+        trees.begin(of_loop)?;
+        match span {
+            Some((before, after)) if missed => {
+                trees.put_aside(&before, &after, &name)?;
+                Ok(Some((before.clone(), before)))
+            }
+            span => Ok(span),
+        }
+    }
+
     /// Moves the lane over `span`, or merges it if this is the item that owns it, and records the work.
     pub(super) fn settle(
         &self,

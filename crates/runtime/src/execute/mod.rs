@@ -21,7 +21,7 @@ use jiff::Timestamp;
 use kapell_engine::Program;
 use kapell_engine::core::{Outcome, Phase, Record, Status, Work};
 use kapell_engine::evaluate::{Given, Step};
-use kapell_engine::program::{Action, Closing, Kind};
+use kapell_engine::program::{Action, Closing, Kind, Node};
 use kapell_engine::template::{Evaluator, Template, TemplateError};
 use kapell_sandbox::{Cancel, Launcher};
 use serde_json::Value;
@@ -158,12 +158,21 @@ pub fn timed_out(limit: std::time::Duration) -> String {
     format!("timed out after {:#}", jiff::SignedDuration::try_from(limit).unwrap_or_default())
 }
 
+/// Whether this is a round of a loop with `undo`.
+fn undoes(node: &Node) -> bool {
+    matches!(&node.kind, Kind::Block(block) if matches!(block.closing, Closing::Round { undo: true, .. }))
+}
+
 impl<'a> Job<'a> {
     fn enter(&self) -> Result<Record, Break> {
         if let Some(given) = self.step.held_back() {
             return self.finish(given.into());
         }
         let Some(action) = self.step.node.action() else {
+            if matches!(self.step.node.kind, Kind::Loop { body, .. } if undoes(&self.step.program[body]))
+            {
+                self.executor.trees.begin(&self.name())?;
+            }
             let (outcome, value) =
                 self.step.open().map_err(|error| Break::Fail(error.to_string()))?;
             let value = if self.step.work.node == Program::ROOT {
@@ -242,13 +251,7 @@ impl<'a> Job<'a> {
             .map(|(before, after)| self.executor.trees.diff(before, after))
             .transpose()?;
         let (outcome, given) = self.step.close(&*self.executor.book, diff.unwrap_or_default())?;
-        let undoes = matches!(&self.step.node.kind, Kind::Block(block) if matches!(block.closing, Closing::Round { undo: true, .. }));
-        let span = match span {
-            Some((before, _)) if undoes && outcome != Outcome::Done => {
-                Some((before.clone(), before))
-            }
-            span => span,
-        };
+        let span = if undoes(self.step.node) { self.end_round(&outcome, span)? } else { span };
         self.settle(outcome, given, span, Effects::default())
     }
 

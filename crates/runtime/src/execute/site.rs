@@ -57,7 +57,7 @@ fn policy(
 }
 
 /// Allowing a database on this machine must not send package managers looking for the internet.
-fn may_reach_a_registry(network: &Network) -> bool {
+pub fn may_reach_a_registry(network: &Network) -> bool {
     let is_local = |address: &String| {
         let address = address.rsplit("://").next().unwrap_or(address);
         let host = address.rsplit_once(':').map_or(address, |(host, _)| host);

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::folder::RunFolder;
 use crate::machine::Machine;
 use crate::options::Options;
-use crate::trees::{Heads, Layout, Trees};
+use crate::trees::{Heads, Layout, Lease, Trees};
 
 /// How much of the end of each stream is searched for signs of a denial.
 const TAIL_BYTES: usize = 8 << 10;
@@ -90,7 +90,7 @@ impl Trial {
             let site = Site::read_only(machine, &trees, &view, machine.network(self.network));
             let mut launch = site.launch(&self.program, args);
             launch.cwd = nearest_folder(&view.dir, &self.subfolder);
-            return relay(&launcher, &launch, Streams { stdin, stdout, stderr }, cancel);
+            return relay(&launcher, &launch, None, Streams { stdin, stdout, stderr }, cancel);
         }
         let lease = trees.lease("", self.repo.as_deref(), &heads)?;
         let site = |network| Site::writable(machine, &trees, &lease, machine.network(network));
@@ -99,7 +99,7 @@ impl Trial {
             let launch = site(Vec::new()).script(script);
             let mut said = Vec::new();
             let streams = Streams { stdin: Box::new(std::io::empty()), stdout: &mut said, stderr };
-            let tried = relay(&launcher, &launch, streams, cancel)?;
+            let tried = relay(&launcher, &launch, Some(&lease), streams, cancel)?;
             if tried.code != 0 {
                 let _ = stderr.write_all(&said);
                 return Ok(Tried { setup_failed: true, ..tried });
@@ -108,7 +108,8 @@ impl Trial {
         lease.ready()?;
         let mut launch = site(self.network).launch(&self.program, self.args);
         launch.cwd = nearest_folder(&lease.dir, &self.subfolder);
-        let tried = relay(&launcher, &launch, Streams { stdin, stdout, stderr }, cancel)?;
+        let tried =
+            relay(&launcher, &launch, Some(&lease), Streams { stdin, stdout, stderr }, cancel)?;
         Ok(Tried { undone: lease.discard("sandbox")?, ..tried })
     }
 }
@@ -123,6 +124,7 @@ fn nearest_folder(top: &Path, subfolder: &Path) -> PathBuf {
 fn relay(
     launcher: &Launcher,
     launch: &Launch,
+    lease: Option<&Lease>,
     Streams { mut stdin, stdout, stderr }: Streams,
     cancel: &Cancel,
 ) -> Result<Tried, Error> {
@@ -133,11 +135,15 @@ fn relay(
     let (out, err) = (child.stdout.take(), child.stderr.take());
     let (exit, said) = std::thread::scope(|scope| {
         let tails = [scope.spawn(|| pass_on(out, stdout)), scope.spawn(|| pass_on(err, stderr))];
-        (child.wait(), tails.map(|tail| tail.join().unwrap_or_default()).concat())
+        (child.wait(), tails.map(|tail| tail.join().unwrap_or_default()).join(&b'\n'))
     });
     let (exit, sandbox) = (exit?, launcher.confinement());
-    let denied = (exit.code != 0 && sandbox != Confinement::None)
-        .then(|| denial::explain(&exit, &String::from_utf8_lossy(&said), &launch.policy));
+    let denied = (exit.code != 0).then(|| {
+        let said = String::from_utf8_lossy(&said);
+        let confined =
+            (sandbox != Confinement::None).then(|| denial::explain(&exit, &said, &launch.policy));
+        confined.flatten().or_else(|| denial::left_out(&said, lease?))
+    });
     Ok(Tried {
         code: exit.code,
         sandbox,

@@ -5,7 +5,7 @@ use kapell_base::paths::folded;
 use kapell_sandbox::Network;
 
 use super::command::{MOST_OUTPUT_BYTES, failure_of};
-use super::site::Site;
+use super::site::{Site, may_reach_a_registry};
 use super::{Break, Executor, Job};
 use crate::trees::{Heads, Lease, View};
 
@@ -22,22 +22,33 @@ impl<'a> Job<'a> {
         } else {
             trees.lease(&lane, repo, &heads)?
         };
+        self.prepared(lease, Break::machine)
+    }
+
+    pub(super) fn clean_lease(&self, repo: Option<&str>) -> Result<Lease<'a>, Break> {
+        let heads = self.heads();
+        let lease = self.executor.trees.lease_clean(&self.lane(), repo, &heads)?;
+        // A change that breaks `setup` is a bad change, and no trouble with the machine.
+        self.prepared(lease, if heads.is_empty() { Break::machine } else { Break::Fail })
+    }
+
+    fn prepared(&self, lease: Lease<'a>, broken: fn(String) -> Break) -> Result<Lease<'a>, Break> {
         if lease.fresh {
-            self.set_up(&lease)?;
+            self.set_up(&lease, broken)?;
             lease.ready()?;
         }
         Ok(lease)
     }
 
-    fn set_up(&self, lease: &Lease<'_>) -> Result<(), Break> {
+    fn set_up(&self, lease: &Lease<'_>, broken: fn(String) -> Break) -> Result<(), Break> {
         let Some(script) = &self.executor.machine.setup else { return Ok(()) };
         let launch =
             self.site_with(lease, self.executor.machine.network(Vec::new())).script(script);
         let output =
             self.executor.launcher.output(&launch, &[], MOST_OUTPUT_BYTES, &self.leash.cancel)?;
-        match failure_of(&output, &launch.policy) {
+        match failure_of(&output, &launch.policy, lease) {
             _ if output.exit.cancelled => Err(Break::Abort),
-            Some(failure) => Err(Break::machine(format!("the `setup` command failed: {failure}"))),
+            Some(failure) => Err(broken(format!("the `setup` command failed: {failure}"))),
             None => Ok(()),
         }
     }
@@ -76,6 +87,8 @@ impl<'a> Job<'a> {
     ) -> Result<Option<String>, Break> {
         let outside = lease.outside(globs)?;
         if !outside.is_empty() {
+            let globs: Vec<&str> =
+                globs.iter().map(|it| it.strip_prefix('=').unwrap_or(it)).collect();
             return Ok(Some(format!(
                 "these changes lie outside `write` ({}): {}",
                 globs.join(", "),
@@ -107,13 +120,16 @@ impl<'a> Job<'a> {
     /// Commits what the step changed. If it may not, the work is put aside and the inner error says why.
     pub(super) fn keep(
         &self,
-        lease: Lease<'_>,
+        mut lease: Lease<'_>,
         repo: Option<&str>,
         globs: &[String],
     ) -> Result<Result<Heads, String>, Break> {
         if let Some(refusal) = self.frozen_changes(&lease, repo)? {
             lease.discard(&self.name())?;
             return Ok(Err(refusal));
+        }
+        if may_reach_a_registry(&self.network()?) {
+            lease.allow_installs();
         }
         match lease.keep(globs, &self.name()).map_err(Break::from) {
             Err(Break::Fail(refusal)) => Ok(Err(refusal)),

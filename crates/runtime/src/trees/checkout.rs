@@ -64,6 +64,8 @@ pub struct Checkout {
     pub root: PathBuf,
     pub commit: String,
     pub stamps: Stamps,
+    /// No earlier process or step had it.
+    pub is_new: bool,
     site: Site,
     git_dir: PathBuf,
     /// Of the `.git` file.
@@ -90,6 +92,7 @@ impl Checkout {
             commit: commit.to_owned(),
             site: site.clone(),
             pointer: Stamp::STALE,
+            is_new,
             pinned,
             root,
             git_dir,
@@ -109,14 +112,18 @@ impl Checkout {
             toolchains::forget_compiled(&checkout, files.iter())?;
             checkout.sweep(trees)?;
         }
-        let pin = &checkout.pinned.pin;
+        checkout.make_empty_dirs()?;
+        Ok(checkout)
+    }
+
+    pub fn make_empty_dirs(&mut self) -> Result<()> {
+        let pin = &self.pinned.pin;
         let empty: Vec<Rel> = pin.empty_dirs.iter().map(|dir| dir.clone().into_bytes()).collect();
         for dir in &empty {
             // An earlier step may have put a file there.
-            let _ = disk::real_folder(&checkout.root, dir);
+            let _ = disk::real_folder(&self.root, dir);
         }
-        checkout.stamps.renew([], &empty)?;
-        Ok(checkout)
+        self.stamps.renew([], &empty)
     }
 
     fn write_git_dir(&self, trees: &Trees) -> Result<()> {
@@ -208,8 +215,8 @@ impl Checkout {
 
     /// Removes every file that is neither in the commit nor ignored.
     fn sweep(&mut self, trees: &Trees) -> Result<()> {
-        self.stamps.dirs.values_mut().for_each(|stamp| *stamp = Stamp::STALE);
-        self.undo(&Survey::of(trees, self, !self.site.keeps_output)?)
+        let survey = Survey::whole(trees, self, !self.site.keeps_output)?;
+        self.undo(&survey)
     }
 
     /// The checkout must be as its commit has it.
@@ -284,8 +291,8 @@ impl Checkout {
         if work.changes.is_empty() { self.accept(work) } else { self.undo(&work.survey) }
     }
 
-    fn undo(&mut self, survey: &Survey) -> Result<()> {
-        let Survey { stale, added, added_dirs, hidden } = survey;
+    pub fn undo(&mut self, survey: &Survey) -> Result<()> {
+        let Survey { stale, added, added_dirs, hidden, .. } = survey;
         // Git's own check of the index is coarser than the stamps, so it must find these missing.
         self.remove(hidden.iter().chain(added).chain(&stale.written))?;
         for dir in added_dirs.iter().rev() {

@@ -162,17 +162,24 @@ impl Copier<'_> {
 }
 
 /// Folders that tools fill as they run.
-const SCRATCH: &[&str] = &[".cache", ".tmp", ".vite", ".vite-temp", ".vitest", "__pycache__"];
+pub const SCRATCH: &[&str] = &[".cache", ".tmp", ".vite", ".vite-temp", ".vitest", "__pycache__"];
 
 /// Copies again the dependencies that were edited after `since`, and says whether there were any.
-/// Such an edit could turn the tests green, yet be in no diff.
-pub fn restore(trees: &Trees, site: &Site, checkout: &Checkout, since: Stamp) -> Result<bool> {
+/// Such an edit could turn the tests green, yet be in no diff. `among` chooses by the user's own path.
+pub fn restore(
+    trees: &Trees,
+    site: &Site,
+    checkout: &Checkout,
+    since: Stamp,
+    among: impl Fn(&Path) -> bool,
+) -> Result<bool> {
     let mut restored = false;
     for path in &checkout.pinned.pin.standing.copied {
         let copy = checkout.root.join(path);
         let original = trees.sources.all[checkout.source].dir.join(path);
         let is_reached = disk::obstacle(&checkout.root, paths::split(path.as_bytes()).0).is_none();
-        if is_reached && original.exists() && is_edited(&copy, &original, since) {
+        if is_reached && original.exists() && among(&original) && is_edited(&copy, &original, since)
+        {
             disk::remove(&copy)?;
             restored = true;
         }
@@ -183,7 +190,7 @@ pub fn restore(trees: &Trees, site: &Site, checkout: &Checkout, since: Stamp) ->
     Ok(restored)
 }
 
-fn is_edited(copy: &Path, original: &Path, since: Stamp) -> bool {
+pub fn is_edited(copy: &Path, original: &Path, since: Stamp) -> bool {
     let Ok(found) = copy.symlink_metadata() else { return true };
     let is_touched = !Stamp::of(&found).is_before(since);
     if !found.is_dir() {

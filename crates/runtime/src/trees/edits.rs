@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Result;
 use super::layout::Kind;
+use super::snapshot::Pinned;
 use super::{Heads, Trees, disk, paths};
 
 const RECORD: &str = "pushed.json";
@@ -39,6 +40,19 @@ pub struct Version {
     /// As git writes it, such as `100644`.
     pub mode: String,
     pub content: Vec<u8>,
+}
+
+/// What a run's steps could read of one git repository.
+#[derive(Debug)]
+pub struct Snapshot {
+    /// The user's checkout.
+    pub dir: PathBuf,
+    pub taken_on: Option<String>,
+    pub commit: String,
+    /// The folder of git objects that has `commit`.
+    pub objects: PathBuf,
+    /// The ignored files that `copy` names, as they lie in the checkout.
+    pub copied: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,6 +100,24 @@ impl Trees {
                 taken_on: pinned.pin.head.clone(),
                 commit: to.to_owned(),
                 files,
+            });
+        }
+        Ok(all)
+    }
+
+    pub fn snapshots(&self) -> Result<Vec<Snapshot>> {
+        let mut all = Vec::new();
+        for source in self.sources.all.iter().filter(|source| source.kind == Kind::Git) {
+            let Some(Pinned { pin, store }) = self.load(&self.run_folder, source)? else {
+                continue;
+            };
+            let copied = pin.standing.copied.iter().map(|path| source.dir.join(path));
+            all.push(Snapshot {
+                dir: source.dir.clone(),
+                copied: copied.filter(|path| path.is_file()).collect(),
+                taken_on: pin.head,
+                commit: pin.commit,
+                objects: store.dir.join("objects"),
             });
         }
         Ok(all)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use kapell_base::lock;
 
@@ -12,6 +12,7 @@ use super::disk::{self, Lock};
 use super::error::{At, Result};
 use super::layout::Target;
 use super::lease::Lease;
+use super::leftovers::{self, Mark};
 use super::{Heads, Trees, dependencies, paths, toolchains};
 
 /// Names the lane that has the worktree, so that it finds its build output again after a resume.
@@ -73,15 +74,50 @@ impl Worktree {
     }
 }
 
+/// How a step holds a worktree.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hold {
+    Shared,
+    Alone,
+    Clean,
+}
+
 impl Trees {
     /// The lane's worktree at `heads`, for a step whose changes will be undone. Many may hold it.
     pub fn lease(&self, lane: &str, repo: Option<&str>, heads: &Heads) -> Result<Lease<'_>> {
-        self.acquire(lane, repo, heads, false)
+        self.acquire(lane, repo, heads, Hold::Shared)
     }
 
     /// The same for a step whose changes may be kept: nobody else holds its sources meanwhile.
     pub fn lease_alone(&self, lane: &str, repo: Option<&str>, heads: &Heads) -> Result<Lease<'_>> {
-        self.acquire(lane, repo, heads, true)
+        self.acquire(lane, repo, heads, Hold::Alone)
+    }
+
+    /// The same without what earlier steps left that no diff carries. It is always `fresh`.
+    pub fn lease_clean(&self, lane: &str, repo: Option<&str>, heads: &Heads) -> Result<Lease<'_>> {
+        self.acquire(lane, repo, heads, Hold::Clean)
+    }
+
+    /// Undoes what the work that [`Self::begin`] noted has left besides its commits, in the lane's
+    /// worktree and in those that its items have returned.
+    pub fn take_back(&self, lane: &str, name: &str) -> Result<()> {
+        let pool = self.pool()?;
+        let mut worktrees = pool.taken.get(lane).into_iter().chain(&pool.free);
+        worktrees.try_for_each(|worktree| self.doubt(&worktree.site, name))
+    }
+
+    /// What `setup` made in this source may be gone, so it runs again in each folder that has it.
+    pub(super) fn unready(
+        &self,
+        worktree: &Worktree,
+        state: &mut State,
+        source: usize,
+    ) -> Result<()> {
+        for target in self.sources.targets().filter(|target| target.sources.contains(&source)) {
+            disk::remove(&worktree.ready_file(target))?;
+            state.access.entry(target.place.clone()).and_modify(|access| access.fresh = true);
+        }
+        Ok(())
     }
 
     /// Returns the lane's worktree to the pool.
@@ -105,9 +141,13 @@ impl Trees {
         self.run_folder.join("trees")
     }
 
-    fn worktree(&self, lane: &str) -> Result<Arc<Worktree>> {
+    fn worktree_dir(&self, number: usize) -> PathBuf {
+        self.worktrees_dir().join(number.to_string())
+    }
+
+    fn pool(&self) -> Result<MutexGuard<'_, Pool>> {
         let mut pool = lock(&self.pool);
-        let dir = |number: usize| self.worktrees_dir().join(number.to_string());
+        let dir = |number| self.worktree_dir(number);
         if pool.count.is_none() {
             let mut found = Pool::default();
             let count = (0..).take_while(|&number| dir(number).exists()).count();
@@ -120,6 +160,11 @@ impl Trees {
             }
             *pool = Pool { count: Some(count), ..found };
         }
+        Ok(pool)
+    }
+
+    fn worktree(&self, lane: &str) -> Result<Arc<Worktree>> {
+        let mut pool = self.pool()?;
         if let Some(worktree) = pool.taken.get(lane) {
             return Ok(Arc::clone(worktree));
         }
@@ -127,7 +172,7 @@ impl Trees {
             Some(worktree) => worktree,
             None => {
                 let number = pool.count.unwrap_or_default();
-                let worktree = Worktree::open(dir(number))?;
+                let worktree = Worktree::open(self.worktree_dir(number))?;
                 pool.count = Some(number + 1);
                 worktree
             }
@@ -142,7 +187,7 @@ impl Trees {
         lane: &str,
         repo: Option<&str>,
         heads: &Heads,
-        alone: bool,
+        hold: Hold,
     ) -> Result<Lease<'_>> {
         let target = self.sources.target(repo)?;
         let sources = self.with_neighbours(&target.sources)?;
@@ -152,8 +197,12 @@ impl Trees {
         let is_at = |held: &Held, commit: &String| {
             held.checkout.as_ref().is_some_and(|checkout| checkout.commit == *commit)
         };
+        let (site, alone) = (&worktree.site, hold != Hold::Shared);
+        let doubted = |index: usize| Mark::Doubted.get(self, site, index);
         let is_busy = |state: &mut State| {
-            let alone = alone || state.access.get(&target.place).is_none_or(|access| access.fresh);
+            let alone = alone
+                || state.access.get(&target.place).is_none_or(|access| access.fresh)
+                || sources.iter().any(|&index| doubted(index).is_some());
             wanted().any(|(index, commit)| {
                 let held = state.sources.get(&index).filter(|held| held.holders > 0);
                 held.is_some_and(|held| alone || held.alone || !is_at(held, commit))
@@ -165,19 +214,19 @@ impl Trees {
         let mut behind = Vec::new();
         for (index, commit) in wanted() {
             let held = state.sources.entry(index).or_default();
-            if held.holders == 0 && (held.unchecked || !is_at(held, commit)) {
+            let has_leftovers = || hold == Hold::Clean || doubted(index).is_some();
+            if held.holders == 0 && (held.unchecked || !is_at(held, commit) || has_leftovers()) {
                 let checkout = held.checkout.take().filter(|_| !held.unchecked);
                 behind.push((index, commit, checkout));
             }
         }
-        let brought = disk::in_parallel(behind, |(index, commit, checkout)| match checkout {
-            Some(mut checkout) => checkout.move_to(self, commit).map(|()| checkout),
-            None => {
-                let checkout = Checkout::open(self, &worktree.site, index, commit)?;
-                dependencies::copy_in(self, &worktree.site, &checkout).map(|()| checkout)
-            }
+        let brought = disk::in_parallel(behind, |(index, commit, checkout)| {
+            self.bring(site, index, commit, checkout, hold)
         })?;
-        for checkout in brought {
+        for (checkout, was_swept) in brought {
+            if was_swept {
+                self.unready(&worktree, &mut state, checkout.source)?;
+            }
             state
                 .sources
                 .insert(checkout.source, Held { checkout: Some(checkout), ..Held::default() });
@@ -197,7 +246,43 @@ impl Trees {
             held.alone = alone || access.fresh;
         }
         drop(state);
-        Ok(Lease::new(self, worktree, target, heads, alone, dir, access))
+        Ok(Lease::new(self, worktree, target, heads, hold, dir, access))
+    }
+
+    /// The source at `commit`, and whether files were removed that `setup` may have made.
+    fn bring(
+        &self,
+        site: &Site,
+        index: usize,
+        commit: &str,
+        checkout: Option<Checkout>,
+        hold: Hold,
+    ) -> Result<(Checkout, bool)> {
+        let mut checkout = match checkout {
+            Some(checkout) => checkout,
+            None => {
+                let checkout = Checkout::open(self, site, index, commit)?;
+                dependencies::copy_in(self, site, &checkout)?;
+                if checkout.is_new {
+                    let now = checkout.stamps.now()?;
+                    Mark::CleanBegan.set(self, site, index, now)?;
+                    Mark::CleanEnded.set(self, site, index, now)?;
+                    return Ok((checkout, false));
+                }
+                checkout
+            }
+        };
+        if checkout.commit != commit {
+            checkout.move_to(self, commit)?;
+        }
+        let mut was_swept = hold == Hold::Clean;
+        if let Some(since) = Mark::Doubted.get(self, site, index) {
+            was_swept |= leftovers::take_back(self, site, &mut checkout, since)?;
+        }
+        if hold == Hold::Clean {
+            leftovers::clean(self, site, &mut checkout)?;
+        }
+        Ok((checkout, was_swept))
     }
 
     fn access(

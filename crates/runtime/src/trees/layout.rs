@@ -105,6 +105,10 @@ impl Sources {
         Self { repos: repos.collect(), workspace: target(&layout.root, base), all }
     }
 
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.repos.values().chain([&self.workspace])
+    }
+
     pub fn target(&self, repo: Option<&str>) -> Result<&Target> {
         let Some(name) = repo else { return Ok(&self.workspace) };
         self.repos.get(name).ok_or_else(|| Error::UnknownRepo {

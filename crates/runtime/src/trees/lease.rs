@@ -2,17 +2,18 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use kapell_base::lock;
 
+use super::absent::Absent;
 use super::checkout::{Checkout, Work};
 use super::error::{At, Error, Result, Saved};
-use super::lanes::{Access, State, Worktree};
+use super::lanes::{Access, Hold, State, Worktree};
 use super::layout::Target;
+use super::leftovers::Mark;
 use super::paths::{self, Rel};
 use super::scope::Scope;
-use super::stamps::Stamp;
 use super::{Heads, Trees, dependencies, toolchains};
 
 /// End it with `keep` or `discard`. If it is only dropped, the lane's next lease undoes its changes.
@@ -30,9 +31,8 @@ pub struct Lease<'a> {
     target: &'a Target,
     sources: Vec<usize>,
     heads: Heads,
-    alone: bool,
-    /// When `guard_dependencies` was called.
-    guarded: OnceLock<Stamp>,
+    hold: Hold,
+    may_install: bool,
     ended: bool,
 }
 
@@ -45,7 +45,7 @@ impl<'a> Lease<'a> {
         worktree: Arc<Worktree>,
         target: &'a Target,
         heads: &Heads,
-        alone: bool,
+        hold: Hold,
         dir: PathBuf,
         Access { sources, read, write, env, fresh }: Access,
     ) -> Self {
@@ -61,8 +61,8 @@ impl<'a> Lease<'a> {
             target,
             sources,
             heads,
-            alone,
-            guarded: OnceLock::new(),
+            hold,
+            may_install: false,
             ended: false,
         }
     }
@@ -80,36 +80,62 @@ impl<'a> Lease<'a> {
         fs::write(&file, "").at(&file)?;
         state.access.entry(self.target.place.clone()).and_modify(|access| access.fresh = false);
         for index in &self.sources {
-            state.sources.entry(*index).and_modify(|held| held.alone = self.alone);
+            state.sources.entry(*index).and_modify(|held| held.alone = self.hold != Hold::Shared);
         }
         self.worktree.freed.notify_all();
         Ok(())
     }
 
-    /// For an agent's step: its edits inside copied dependencies will be undone when the lease ends,
-    /// unless it keeps a change to a manifest or lock file, as installing a package does.
+    /// For an agent's step. Its edits inside copied dependencies will be undone, and unless its
+    /// changes are kept, so will all else that it leaves.
     pub fn guard_dependencies(&self) -> Result<()> {
-        let state = lock(&self.worktree.state);
-        if let Some(checkout) =
-            self.sources.iter().find_map(|it| state.sources[it].checkout.as_ref())
-        {
-            let _ = self.guarded.set(checkout.stamps.now()?);
+        self.mark(&lock(&self.worktree.state), Mark::Doubted)
+    }
+
+    /// The step could reach a registry, so dependencies may change along with a manifest or lock file.
+    pub fn allow_installs(&mut self) {
+        self.may_install = true;
+    }
+
+    fn checkouts<'s>(&self, state: &'s State) -> impl Iterator<Item = &'s Checkout> {
+        self.sources.iter().filter_map(|index| state.sources[index].checkout.as_ref())
+    }
+
+    fn mark(&self, state: &State, mark: Mark) -> Result<()> {
+        let Some(first) = self.checkouts(state).next() else { return Ok(()) };
+        let (site, now) = (&self.worktree.site, first.stamps.now()?);
+        self.sources.iter().try_for_each(|&index| mark.set(self.trees, site, index, now))
+    }
+
+    fn restore_dependencies(&self, state: &mut State, taken: &Taken) -> Result<()> {
+        let (trees, site) = (self.trees, &self.worktree.site);
+        for (checkout, work) in taken {
+            let Some(since) = Mark::Doubted.get(trees, site, checkout.source) else { continue };
+            let installs =
+                self.may_install && work.changes.iter().any(|it| dependencies::is_list(&it.path));
+            let is_guarded = |original: &Path| !(installs && dependencies::is_installed(original));
+            if dependencies::restore(trees, site, checkout, since, is_guarded)? {
+                trees.unready(&self.worktree, state, checkout.source)?;
+            }
+            Mark::Doubted.clear(trees, site, checkout.source)?;
         }
         Ok(())
     }
 
-    fn restore_dependencies(&self, state: &mut State, taken: &Taken, is_kept: bool) -> Result<()> {
-        let Some(&since) = self.guarded.get() else { return Ok(()) };
-        for (checkout, work) in taken {
-            let installs = is_kept && work.changes.iter().any(|it| dependencies::is_list(&it.path));
-            if !installs && dependencies::restore(self.trees, &self.worktree.site, checkout, since)?
-            {
-                // What `setup` put there went with the edit.
-                super::disk::remove(&self.worktree.ready_file(self.target))?;
-                state.access.entry(self.target.place.clone()).and_modify(|it| it.fresh = true);
-            }
-        }
-        Ok(())
+    /// The file that `word` names, if the user's checkout has it and the snapshot leaves it out.
+    pub fn left_out(&self, word: &str) -> Option<String> {
+        self.look(|absent| absent.named(word))
+    }
+
+    /// A `.env` file that the snapshot leaves out, and the variable of it that `is_missed`.
+    pub fn left_out_variable(&self, is_missed: &dyn Fn(&str) -> bool) -> Option<(String, String)> {
+        self.look(|absent| absent.defining(is_missed))
+    }
+
+    fn look<T>(&self, find: impl Fn(Absent) -> Option<T>) -> Option<T> {
+        let state = lock(&self.worktree.state);
+        let absent = |checkout| Absent { trees: self.trees, checkout, start: &self.dir };
+        self.checkouts(&state).map(absent).find_map(find)
     }
 
     /// The changed paths that `globs` do not cover. The files stay as they are.
@@ -138,9 +164,11 @@ impl<'a> Lease<'a> {
             }
             if paths.is_empty() { checkout.accept(work)? } else { checkout.reject(work)? }
         }
-        self.restore_dependencies(&mut state, &taken, paths.is_empty())?;
+        if paths.is_empty() {
+            self.restore_dependencies(&mut state, &taken)?;
+        }
         put_back(&mut state, taken);
-        self.leave(&mut state, false);
+        self.end(&mut state)?;
         if paths.is_empty() { Ok(heads) } else { Err(Error::Outside { paths, saved }) }
     }
 
@@ -149,7 +177,7 @@ impl<'a> Lease<'a> {
         let worktree = Arc::clone(&self.worktree);
         let mut state = lock(&worktree.state);
         let paths = self.undo(&mut state, label)?;
-        self.leave(&mut state, false);
+        self.end(&mut state)?;
         Ok(paths)
     }
 
@@ -160,7 +188,6 @@ impl<'a> Lease<'a> {
             checkout.save(self.trees, work, &format!("undone-{label}"))?;
             checkout.reject(work)?;
         }
-        self.restore_dependencies(state, &taken, false)?;
         put_back(state, taken);
         Ok(paths)
     }
@@ -182,8 +209,8 @@ impl<'a> Lease<'a> {
         }
         checkouts.iter_mut().try_for_each(|checkout| checkout.mend(self.trees))?;
         let work = |checkout: Checkout| {
-            let names = scope.map(Scope::names).unwrap_or_default();
-            let named: Vec<Rel> = names.iter().filter_map(|it| self.named(&checkout, it)).collect();
+            let names = scope.into_iter().flat_map(Scope::names);
+            let named: Vec<Rel> = names.filter_map(|it| self.named(&checkout, it)).collect();
             Ok((checkout.work(self.trees, &named, label)?, checkout))
         };
         checkouts.into_iter().map(|it| work(it).map(|(work, checkout)| (checkout, work))).collect()
@@ -209,6 +236,14 @@ impl<'a> Lease<'a> {
             .filter(|path| scope.is_none_or(|scope| !scope.covers(path)))
             .map(|path| paths::text(paths::bytes(&path)))
             .collect()
+    }
+
+    fn end(&mut self, state: &mut State) -> Result<()> {
+        if self.hold == Hold::Clean {
+            self.mark(state, Mark::CleanEnded)?;
+        }
+        self.leave(state, false);
+        Ok(())
     }
 
     fn leave(&mut self, state: &mut State, unchecked: bool) {

@@ -85,6 +85,17 @@ impl Trees {
         Ok(())
     }
 
+    /// Lists what changed from `from` to `to` among the work that was undone.
+    pub fn put_aside(&self, from: &Heads, to: &Heads, label: &str) -> Result<()> {
+        for (index, source) in self.differing(from, to) {
+            let pinned = self.pinned(index)?;
+            let [from, to] = pinned.commits(source, [from, to]);
+            let commit = pinned.store.commit(to, &[from], label)?;
+            pinned.store.hold(&self.run, &format!("undone-{label}"), &commit)?;
+        }
+        Ok(())
+    }
+
     /// A unified diff for people and prompts, with paths relative to the workspace.
     pub fn diff(&self, from: &Heads, to: &Heads) -> Result<String> {
         Ok(paths::text(&self.patch(from, to, false)?))

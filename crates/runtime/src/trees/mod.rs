@@ -5,6 +5,7 @@
 //! commits; the caller journals it, and nothing here remembers which heads are current.
 //! `docs/changes.md` describes the behaviour.
 
+mod absent;
 mod apply;
 mod checkout;
 mod dependencies;
@@ -17,6 +18,7 @@ mod import;
 mod lanes;
 mod layout;
 mod lease;
+mod leftovers;
 mod merge;
 mod neighbours;
 mod origin;
@@ -43,7 +45,7 @@ use serde::{Deserialize, Serialize};
 pub use apply::is_applied;
 pub use disk::remove as remove_folder;
 pub(crate) use disk::{load as load_file, replace as replace_file, save as save_file};
-pub use edits::{Edit, Edits, Version, is_pushed};
+pub use edits::{Edit, Edits, Snapshot, Version, is_pushed};
 use error::Result;
 pub use error::{Error, Saved};
 pub use gc::{forget_run, sweep};

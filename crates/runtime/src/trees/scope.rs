@@ -9,6 +9,8 @@ use super::error::{Error, Result};
 pub struct Scope {
     /// Each entry as a plain name, so that `app/[id]/page.tsx` means that file too.
     names: Vec<PathBuf>,
+    /// The entries that start with `=`. Each is one file, and neither a glob nor a folder.
+    files: Vec<PathBuf>,
     inside: GlobSet,
     /// Only an entry that starts with `..` reaches beyond the step's folder.
     beyond: GlobSet,
@@ -22,15 +24,20 @@ impl Scope {
             pattern: pattern.to_owned(),
             reason,
         };
-        let mut names = Vec::new();
+        let (mut names, mut files) = (Vec::new(), Vec::new());
         let (mut inside, mut beyond) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for entry in entries.iter().filter(|entry| !entry.trim().is_empty()) {
-            let path = Path::new(entry.trim());
+            let file = entry.strip_prefix('=');
+            let path = Path::new(file.unwrap_or(entry.trim()));
             let path = path.strip_prefix(dir).unwrap_or(path);
             if path.is_absolute() {
                 return Err(bad(entry, "give a path relative to the step's folder".to_owned()));
             }
             let name: PathBuf = path.iter().filter(|part| *part != ".").collect();
+            if file.is_some() {
+                files.push(name);
+                continue;
+            }
             // What is no valid glob may still be a file's name.
             if let Ok(glob) =
                 GlobBuilder::new(&name.to_string_lossy()).literal_separator(true).build()
@@ -43,15 +50,18 @@ impl Scope {
         let build = |set: GlobSetBuilder| {
             set.build().map_err(|error| bad(&entries.join(" "), error.to_string()))
         };
-        Ok(Self { names, inside: build(inside)?, beyond: build(beyond)? })
+        Ok(Self { names, files, inside: build(inside)?, beyond: build(beyond)? })
     }
 
-    pub fn names(&self) -> &[PathBuf] {
-        &self.names
+    pub fn names(&self) -> impl Iterator<Item = &PathBuf> {
+        self.names.iter().chain(&self.files)
     }
 
     /// An entry that matches a folder covers everything in it.
     pub fn covers(&self, path: &Path) -> bool {
+        if self.files.iter().any(|file| file == path) {
+            return true;
+        }
         let depth = |path: &Path| path.iter().take_while(|part| *part == "..").count();
         let globs = if depth(path) > 0 { &self.beyond } else { &self.inside };
         path.ancestors().filter(|above| depth(above) == depth(path)).any(|above| {

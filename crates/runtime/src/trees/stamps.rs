@@ -22,12 +22,17 @@ const SECOND: i128 = 1_000_000_000;
 pub struct Stamp {
     pub digest: u64,
     /// The time of the last change in nanoseconds, which unlike `mtime` no program can set.
-    changed: i128,
+    pub changed: i128,
 }
 
 impl Stamp {
     /// Matches nothing.
     pub const STALE: Self = Self { digest: 0, changed: 0 };
+
+    /// A time to compare others with.
+    pub fn at(changed: i128) -> Self {
+        Self { changed, ..Self::STALE }
+    }
 
     fn new(inode: u64, size: u64, mode: u32, times: [(i128, i128); 2]) -> Self {
         let [modified, changed] = times.map(|(seconds, nanos)| seconds * SECOND + nanos);

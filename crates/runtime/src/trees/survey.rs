@@ -6,7 +6,7 @@ use super::checkout::Checkout;
 use super::error::{At, Result};
 use super::paths::{self, Rel};
 use super::rules::{self, GITIGNORE, Rules};
-use super::stamps::Stale;
+use super::stamps::{Stale, Stamp};
 use super::{Trees, disk};
 
 #[derive(Debug, Default)]
@@ -18,6 +18,8 @@ pub struct Survey {
     /// What only the step's own ignore rules would keep out of a diff, and nested git folders.
     /// Left in place, they could change the outcome of tests unseen.
     pub hidden: Vec<Rel>,
+    /// The ignored files and folders among the entries of the folders that were listed.
+    pub ignored: Vec<Rel>,
 }
 
 impl Survey {
@@ -28,6 +30,12 @@ impl Survey {
 
     pub fn dirs(&self) -> impl Iterator<Item = &Rel> {
         self.stale.dirs.iter().chain(&self.stale.gone_dirs).chain(&self.added_dirs)
+    }
+
+    /// The same as [`Self::of`], but it lists every folder.
+    pub fn whole(trees: &Trees, checkout: &mut Checkout, strict: bool) -> Result<Self> {
+        checkout.stamps.dirs.values_mut().for_each(|stamp| *stamp = Stamp::STALE);
+        Self::of(trees, checkout, strict)
     }
 
     /// With `strict`, ignored files count as added too.
@@ -88,8 +96,10 @@ impl Survey {
             let name = [checkout.commit.as_bytes(), b":", path].concat();
             before.assume(paths::split(path).0, Some(&call.arg(paths::os(&name)).run()?));
         }
-        let newly = ignored.into_iter().filter(|(path, is_dir)| !before.ignores(path, *is_dir));
-        survey.hidden.extend(newly.map(|(path, _)| path));
+        for (path, is_dir) in ignored {
+            let was_ignored = before.ignores(&path, is_dir);
+            if was_ignored { &mut survey.ignored } else { &mut survey.hidden }.push(path);
+        }
         Ok(survey)
     }
 }

@@ -65,8 +65,9 @@ fn an_agents_edits_to_dependencies_are_undone_unless_it_installs_one() {
     let trees = place.run("r");
     trees.lease("main", None, &Heads::default()).unwrap().ready().unwrap();
     let after = |script: &str| {
-        let lease = trees.lease_alone("main", None, &Heads::default()).unwrap();
+        let mut lease = trees.lease_alone("main", None, &Heads::default()).unwrap();
         lease.guard_dependencies().unwrap();
+        lease.allow_installs();
         place.sh(&lease.dir.join("node_modules"), script);
         let heads = lease.keep(&globs(&["."]), "agent").unwrap();
         let lease = trees.lease("main", None, &heads).unwrap();
