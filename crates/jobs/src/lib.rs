@@ -6,7 +6,7 @@ mod files;
 pub mod fix;
 pub mod graph;
 mod known;
-mod patch;
+pub mod patch;
 pub mod protocols;
 mod refusal;
 pub mod suites;

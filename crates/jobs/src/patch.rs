@@ -10,8 +10,16 @@ pub struct FilePatch<'a> {
 
 impl FilePatch<'_> {
     pub fn removed_lines(&self) -> impl Iterator<Item = &str> {
+        self.lines('-')
+    }
+
+    pub fn added_lines(&self) -> impl Iterator<Item = &str> {
+        self.lines('+')
+    }
+
+    fn lines(&self, mark: char) -> impl Iterator<Item = &str> {
         let hunks = self.text.split('\n').skip_while(|line| !line.starts_with("@@"));
-        hunks.filter_map(|line| line.strip_prefix('-'))
+        hunks.filter_map(move |line| line.strip_prefix(mark))
     }
 }
 

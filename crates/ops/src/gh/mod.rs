@@ -54,10 +54,20 @@ impl Repository {
         serde_json::from_slice(&answer).map_err(unreadable)
     }
 
+    /// Only GraphQL can take a pull request out of draft.
+    pub fn mark_ready(&self, env: &Env, node: &str) -> Result<(), Error> {
+        let query = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }";
+        let body = serde_json::json!({"query": query, "variables": {"id": node}}).to_string();
+        self.call(env, "graphql", &["--method", "POST", "--input", "-"], body.as_bytes()).map(drop)
+    }
+
     fn api(&self, env: &Env, path: &str, flags: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {
-        let path = format!("repos/{}/{path}", self.name);
+        self.call(env, &format!("repos/{}/{path}", self.name), flags, input)
+    }
+
+    fn call(&self, env: &Env, path: &str, flags: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {
         let mut gh = gh(env);
-        gh.args(["api", &path, "--hostname", &self.host]).args(flags);
+        gh.args(["api", path, "--hostname", &self.host]).args(flags);
         let output = run(gh, input, Some(PATIENCE))?;
         if output.status.success() {
             return Ok(output.stdout);

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use kapell_runtime::trees::Edits;
+use kapell_runtime::trees::{Edits, Snapshot};
 use serde::Deserialize;
 
-use super::{Request, commit};
+use super::{Request, commit, private};
 use crate::gh::{Checkout, Remote};
 use crate::{Env, Error};
 
@@ -18,6 +18,9 @@ pub struct Pull {
     pub state: String,
     pub body: Option<String>,
     pub user: User,
+    #[serde(default)]
+    pub draft: bool,
+    pub node_id: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -56,6 +59,7 @@ impl Series<'_> {
     pub fn prepare(
         &self,
         edits: &Edits,
+        snapshots: &[Snapshot],
         since: impl FnOnce(&str) -> Result<Option<Edits>, Error>,
     ) -> Result<Branch, Error> {
         let (git, wanted) =
@@ -66,9 +70,11 @@ impl Series<'_> {
             main.repository.get(self.env, &format!("pulls?state=all&head={head}"))?;
         let pull = pulls.into_iter().min_by_key(|pull| pull.state != "open");
         let (base, start) = self.start(git, &main, edits)?;
+        let snapshot = snapshots.iter().find(|snapshot| snapshot.dir == edits.dir);
+        let left_out = snapshot.map(|it| private::unpublished(git, &start, it)).transpose()?;
         let mut branch = Branch {
             dir: edits.dir.clone(),
-            leaves_work_out: edits.taken_on.as_ref() != Some(&start) || edits.had_uncommitted,
+            leaves_work_out: left_out.is_some_and(|files| !files.is_empty()),
             own,
             main,
             base,

@@ -5,6 +5,7 @@
 
 mod branch;
 mod commit;
+mod private;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -20,7 +21,8 @@ use crate::changes::trees_of;
 use crate::gh::{self, Checkout, Repository};
 use crate::runs::{self, RunStatus, Wanted};
 use crate::{Env, Error};
-use branch::{Branch, Series, User};
+use branch::{Branch, Pull, Series, User};
+use private::Private;
 use text::{Entry, Text};
 
 #[derive(Debug, Default)]
@@ -29,13 +31,15 @@ pub struct Request {
     pub branch: Option<String>,
     pub base: Option<String>,
     pub remote: Option<String>,
-    /// Not as drafts.
+    /// Not as drafts. One that exists is marked as ready.
     pub ready: bool,
     /// List the pull requests in a comment on the run's ticket, or on `ticket`.
     pub comment: bool,
     pub ticket: Option<String>,
     /// Take a run that did not end well.
     pub unfinished: bool,
+    /// Publish what steps copied or quoted from work that is not published.
+    pub allow_copies: bool,
     pub dry_run: bool,
 }
 
@@ -43,6 +47,9 @@ pub struct Request {
 pub struct Published {
     pub run: String,
     pub branch: String,
+    pub title: String,
+    /// Without the part that gives the order.
+    pub body: String,
     /// In the order to merge them.
     pub pull_requests: Vec<PullRequest>,
     /// The address of the ticket's comment.
@@ -56,6 +63,8 @@ pub struct PullRequest {
     pub base: String,
     pub url: Option<String>,
     pub action: Action,
+    /// It was a draft, and is now ready for review.
+    pub made_ready: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -81,7 +90,9 @@ pub fn pr(env: &Env, request: &Request) -> Result<Published, Error> {
     let changed = trees.edits(&heads, |_| None)?.into_iter().filter(|it| !it.files.is_empty());
     let (edits, loose): (Vec<Edits>, Vec<Edits>) = changed.partition(|edits| edits.is_git);
     if edits.is_empty() {
-        return Err(Error::usage(format!("run {id} changed nothing in a git repository")));
+        return Err(Error::usage(format!("run {id} changed nothing in a git repository")).hint(
+            format!("`kapell diff {id}` shows its changes, and `kapell runs` lists the others"),
+        ));
     }
     if run.status != RunStatus::Done && !request.unfinished {
         return Err(Error::usage(format!(
@@ -90,18 +101,34 @@ pub fn pr(env: &Env, request: &Request) -> Result<Published, Error> {
         .hint(format!("go on with `kapell resume {id}`, or pass --unfinished")));
     }
     let ticket = ticket(env, request, &manifest.inputs)?;
-    let text = Text::of(env, manifest, &run.conclusion()?, &edits);
+    let snapshots = trees.snapshots()?;
+    let guarded = if request.allow_copies { &[] } else { &snapshots[..] };
+    let private = Private::of(env, guarded, &manifest.inputs)?;
+    let mut text = Text::of(env, manifest, &run.conclusion()?, &edits, &private)?;
     let name =
         branch_name(Checkout { env, dir: &edits[0].dir }, request, &folder.path, id, &text.title)?;
 
-    let series = Series { env, request, run: id, name: &name, title: &text.title };
+    let title = text.title.clone();
+    let series = Series { env, request, run: id, name: &name, title: &title };
     let prepare = |edits: &Edits| {
-        series.prepare(edits, |work| {
+        series.prepare(edits, &snapshots, |work| {
             let later = trees.edits(&heads, |dir| (dir == edits.dir).then(|| work.to_owned()))?;
             Ok(later.into_iter().find(|later| later.dir == edits.dir))
         })
     };
     let mut branches: Vec<Branch> = edits.iter().map(prepare).collect::<Result<_, _>>()?;
+    refuse_copies(env, &private, &branches)?;
+    let needed = branches.iter().flat_map(|it| it.ignored.iter().map(|path| it.dir.join(path)));
+    if let Some(path) = needed.clone().find(|path| path.extension().is_none_or(|it| it != "md")) {
+        if !request.unfinished {
+            return Err(Error::failed(format!(
+                "nothing was pushed: git ignores {}, which the run made, so the branch would not be what was tested",
+                path.display()
+            ))
+            .hint("stop ignoring it and try again, or pass --unfinished to go without it"));
+        }
+        text.is_verified = false;
+    }
     let left_out = loose.iter().flat_map(|it| it.files.iter().map(|file| it.dir.join(&file.path)));
     let ignored = branches.iter().flat_map(|it| it.ignored.iter().map(|path| it.dir.join(path)));
     let left_out: Vec<PathBuf> = left_out.chain(ignored).collect();
@@ -115,6 +142,8 @@ pub fn pr(env: &Env, request: &Request) -> Result<Published, Error> {
     });
 
     let actions: Vec<Action> = branches.iter().map(Branch::action).collect();
+    let drafts: Vec<bool> =
+        branches.iter().map(|it| request.ready && it.draft().is_some()).collect();
     let mut comment = None;
     if !request.dry_run {
         std::fs::write(folder.path.join(BRANCH_FILE), &name).map_err(Error::failed)?;
@@ -126,14 +155,39 @@ pub fn pr(env: &Env, request: &Request) -> Result<Published, Error> {
         let wanted = ticket.as_ref().filter(|_| request.comment);
         comment = wanted.map(|it| comment_on(&series, &text, &branches, it)).transpose()?.flatten();
     }
-    let pull_request = |(branch, action): (Branch, Action)| PullRequest {
+    let pull_request = |((branch, action), made_ready): ((Branch, Action), bool)| PullRequest {
         repo: branch.main.repository.name,
         base: branch.base,
         url: branch.pull.map(|pull| pull.html_url),
         action,
+        made_ready,
     };
-    let pull_requests = branches.into_iter().zip(actions).map(pull_request).collect();
-    Ok(Published { run: id.to_owned(), branch: name, pull_requests, comment, notes })
+    let pull_requests = branches.into_iter().zip(actions).zip(drafts).map(pull_request).collect();
+    Ok(Published {
+        run: id.to_owned(),
+        branch: name,
+        title,
+        body: text.body,
+        pull_requests,
+        comment,
+        notes,
+    })
+}
+
+fn refuse_copies(env: &Env, private: &Private, branches: &[Branch]) -> Result<(), Error> {
+    let mut copies = Vec::new();
+    for Branch { dir, commit, .. } in branches {
+        let Some(commit) = commit else { continue };
+        copies.extend(private.copies(Checkout { env, dir }, commit)?);
+    }
+    if copies.is_empty() {
+        return Ok(());
+    }
+    Err(Error::failed(format!(
+        "nothing was pushed: the run's changes repeat work of yours that is not committed or not pushed:\n  {}",
+        copies.join("\n  ")
+    ))
+    .hint("if that may be public, push your work first or pass --allow-copies; otherwise use `kapell apply`, and edit it"))
 }
 
 /// Holds the name under which a run was published, so that a later `pr` finds the same branches.
@@ -226,15 +280,19 @@ fn publish(
         let wanted = [&*own.name, &format!("{commit}:refs/heads/{name}")];
         Checkout { env, dir }.git(&[&flags[..], &wanted].concat()).map_err(again)?;
     }
-    let warning = if text.is_verified {
-        ""
-    } else {
-        " **It did not finish, so this change is not verified.**"
-    };
     let body = |branches: &[Branch], index: usize, body: &str| {
         let order = text::order(&entries(text, branches), Some(index));
         let ticket = ticket.map(|it| format!("For {}#{}. ", it.repository.name, it.number));
         let ticket = ticket.unwrap_or_default();
+        let warning = match branches[index].leaves_work_out {
+            _ if !text.is_verified => {
+                " **It did not finish, or a part is missing here, so this change is not verified.**"
+            }
+            true => {
+                " **It worked on files that differ from this branch's base, so its tests did not run on this branch.**"
+            }
+            false => "",
+        };
         text::with_section(
             body,
             run,
@@ -268,6 +326,10 @@ fn publish(
                 .send::<Value>(env, "PATCH", &path, &json!({ "body": linked }))
                 .map_err(again)?;
         }
+    }
+    for branch in branches.iter().filter(|_| request.ready) {
+        let Some(draft) = branch.draft() else { continue };
+        branch.main.repository.mark_ready(env, &draft.node_id).map_err(again)?;
     }
     Ok(())
 }
@@ -313,6 +375,10 @@ fn comment_on(
 }
 
 impl Branch {
+    fn draft(&self) -> Option<&Pull> {
+        self.pull.as_ref().filter(|pull| pull.draft && pull.state == "open")
+    }
+
     fn action(&self) -> Action {
         match (&self.pull, &self.commit) {
             (None, _) => Action::Opened,

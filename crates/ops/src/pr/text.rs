@@ -9,8 +9,9 @@ use kapell_runtime::trees::{Edits, Repo};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Env;
+use super::private::Private;
 use crate::runs::{Conclusion, RunStatus};
+use crate::{Env, Error};
 
 /// GitHub takes 65,536 characters, and the order needs some of them.
 const MOST_BODY_BYTES: usize = 60_000;
@@ -33,13 +34,20 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn of(env: &Env, manifest: &Manifest, run: &Conclusion, edits: &[Edits]) -> Self {
+    pub fn of(
+        env: &Env,
+        manifest: &Manifest,
+        run: &Conclusion,
+        edits: &[Edits],
+        private: &Private,
+    ) -> Result<Self, Error> {
         let given = Given::deserialize(&run.result["pull_request"]).unwrap_or_default();
         let asked = manifest.inputs.as_object().into_iter().flat_map(|inputs| inputs.values());
         let asked = asked.filter_map(Value::as_str).filter_map(|text| text.trim().lines().next());
         let titles = given.title.as_deref().into_iter().chain(asked).map(one_line);
-        let title = titles.into_iter().find(|title| !title.is_empty());
-        let mut body = given.body.unwrap_or_default().trim().to_owned();
+        let mut titles = titles.filter(|title| !title.is_empty());
+        let title = titles.find(|title| matches!(private.is_quoted_in(title), Ok(false)));
+        let mut body = private.without_quotes(given.body.unwrap_or_default().trim())?;
         if body.len() > MOST_BODY_BYTES {
             body.truncate(
                 body[..body.floor_char_boundary(MOST_BODY_BYTES)].rfind('\n').unwrap_or(0),
@@ -59,7 +67,7 @@ impl Text {
         services
             .sort_by_key(|repo| order.iter().position(|it| *it == repo.name).unwrap_or(usize::MAX));
         let title = title.unwrap_or_else(|| one_line(&manifest.name));
-        Self { title, body, is_verified: run.status == RunStatus::Done, services }
+        Ok(Self { title, body, is_verified: run.status == RunStatus::Done, services })
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Args {
     /// Push to this remote, and open the pull request there [default: origin]
     #[arg(long, value_name = "NAME")]
     remote: Option<String>,
-    /// Open them ready for review, not as drafts
+    /// Make them ready for review, not drafts
     #[arg(long)]
     ready: bool,
     /// List the pull requests in a comment on the ticket
@@ -30,16 +30,40 @@ pub struct Args {
     /// Take a run that failed or is waiting, and say so in the pull requests
     #[arg(long)]
     unfinished: bool,
-    /// Say what would be done, and push nothing
+    /// Publish lines that the run copied from your uncommitted or unpushed work
+    #[arg(long)]
+    allow_copies: bool,
+    /// Show the title, the description and what would be done, and push nothing
     #[arg(long)]
     dry_run: bool,
 }
 
 impl Args {
     pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
-        let Self { run, branch, base, remote, ready, comment, ticket, unfinished, dry_run } = self;
-        let request =
-            Request { run, branch, base, remote, ready, comment, ticket, unfinished, dry_run };
+        let Self {
+            run,
+            branch,
+            base,
+            remote,
+            ready,
+            comment,
+            ticket,
+            unfinished,
+            allow_copies,
+            dry_run,
+        } = self;
+        let request = Request {
+            run,
+            branch,
+            base,
+            remote,
+            ready,
+            comment,
+            ticket,
+            unfinished,
+            allow_copies,
+            dry_run,
+        };
         let published = pr::pr(env, &request)?;
         output.show(&published, |published| plain(&listing(published, dry_run)))?;
         published.notes.iter().for_each(|note| output.note(note));
@@ -47,8 +71,14 @@ impl Args {
     }
 }
 
-fn listing(Published { branch, pull_requests, comment, .. }: &Published, dry_run: bool) -> String {
+fn listing(
+    Published { branch, title, body, pull_requests, comment, .. }: &Published,
+    dry_run: bool,
+) -> String {
     let mut lines = Vec::new();
+    if dry_run {
+        lines.push(format!("{}\n", format!("# {title}\n\n{body}").trim_end()));
+    }
     for (index, pull) in pull_requests.iter().enumerate() {
         let action = match (pull.action, dry_run) {
             (Action::Opened, false) => "opened",
@@ -57,6 +87,11 @@ fn listing(Published { branch, pull_requests, comment, .. }: &Published, dry_run
             (Action::Updated, true) => "would get another commit",
             (Action::Unchanged, _) => "is up to date",
             (Action::Closed, _) => "was merged or closed",
+        };
+        let action = match (pull.made_ready, dry_run) {
+            (false, _) => action.to_owned(),
+            (true, false) => format!("{action}, and is now ready for review"),
+            (true, true) => format!("{action}, and would be made ready for review"),
         };
         let name = pull.url.as_ref().unwrap_or(&pull.repo);
         lines.push(format!("{}. {name} {action} ({branch} into {})", index + 1, pull.base));

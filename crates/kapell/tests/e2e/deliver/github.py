@@ -19,6 +19,11 @@ WEB = "http://github.localhost"
 
 
 def api(state, method, path, query, sent):
+    if path == "/graphql":
+        if "markPullRequestReadyForReview" not in sent["query"]:
+            return 200, {"errors": [{"message": "No such mutation"}]}
+        state["pulls"][int(sent["variables"]["id"])]["draft"] = False
+        return 200, {"data": {}}
     _, _, owner, name, *rest = path.split("/")
     repo = f"{owner}/{name}"
     if f"{method} {repo}" in state.get("failing", []):
@@ -34,6 +39,7 @@ def api(state, method, path, query, sent):
             return 422, {"message": "Validation Failed", "errors": [{"field": "head", "code": "invalid"}]}
         number = len(pulls) + 1
         url = f"{WEB}/{repo}/pull/{number}"
+        mine["node_id"] = str(len(state["pulls"]))
         state["pulls"].append({**sent, **mine, "repo": repo, "number": number, "state": "open", "html_url": url})
         return 201, state["pulls"][-1]
     if (method, rest[0]) == ("PATCH", "pulls"):

@@ -148,8 +148,12 @@ fn it_follows_the_checkouts_branch_its_fork_its_line_endings_and_what_it_ignores
     scratch.git("app", &["remote", "rename", "origin", "upstream"]);
     github.host_as(&scratch, "app", "me", "origin");
     change(&scratch, &format!("{BOTH}; touch members/a.local"), "").exits(0);
-    scratch.kapell(&["pr", "--branch", "b", "--ready"]).exits(0).says("a.local is outside git");
+    scratch.kapell(&["pr"]).exits(1).says("a.local, which the run made");
+    let pr = ["pr", "--branch", "b", "--ready", "--unfinished"];
+    let ran = scratch.kapell(&pr).exits(0).says("a.local is outside git");
+    assert!(!ran.stderr.contains("differs from what was tested"), "line endings are no difference");
     let pulls = &github.state()["pulls"];
+    assert!(text(&pulls[0]["body"]).contains("not verified"));
     assert_eq!(column(pulls, "base"), json!(["develop", "main"]));
     assert_eq!(column(pulls, "head"), json!(["acme:b", "me:b"]));
     assert_eq!([&pulls[1]["repo"], &pulls[1]["draft"]], [&json!("acme/app"), &json!(false)]);
@@ -172,4 +176,57 @@ fn a_monorepo_has_one_pull_request_with_the_order_to_deploy_in() {
     assert_eq!(scratch.kapell(&["pr"]).exits(0).stderr, "");
     let body = text(&github.state()["pulls"][0]["body"]);
     assert!(body.contains("this one (deploy `orders`, then `gateway`)"), "{body}");
+}
+
+#[test]
+fn a_copy_of_unpublished_work_is_not_pushed_from_any_repository() {
+    let (scratch, github) = system();
+    scratch.write("members/plans", "merge with Initech in May\n");
+    scratch.commit("members", "Not pushed");
+    scratch.write("members/server.js", format!("{SERVER}  const price = 4200;\nimport requests\n"));
+    scratch.write("members/logo.png", b"\x89PNG\0draft");
+    scratch.write("members/keys.local", "KEY=k7Qw93LmZp28XvB41nRt\n");
+    scratch.write("kapell.toml", "copy = ['keys.local']");
+    let pr = |script: &str, flags: &[&str]| {
+        change(&scratch, script, "").exits(0);
+        let run = text(&scratch.kapell(&["show", "--json"]).json()["run"]);
+        scratch.kapell(&[&["pr", &run], flags].concat())
+    };
+    for (script, named) in [
+        (
+            "cp members/server.js members/copy",
+            "members/copy has `const price = 4200;` from members/server.js",
+        ),
+        ("echo 'const   price = 4200;' >> app/app.py", "app/app.py has"),
+        ("echo \"# $(cat members/plans), they say\" > app/note", "from members/plans"),
+        ("cp members/logo.png app", "app/logo.png has the content from members/logo.png"),
+        ("cut -d= -f2 members/keys.local > app/key", "from members/keys.local"),
+    ] {
+        pr(script, &[]).exits(1).says("nothing was pushed").says(named).says("--allow-copies");
+    }
+    for name in ["members", "app"] {
+        assert_eq!(github.git(&scratch, name, &["branch"]), "* main\n");
+    }
+    pr("echo 'import requests' > app/other.py", &[]).exits(0);
+    pr("cp members/plans app", &["--allow-copies"]).exits(0);
+}
+
+#[test]
+fn a_title_or_description_quotes_no_unpublished_work_and_a_draft_can_be_made_ready() {
+    let (scratch, github) = system();
+    scratch.write("members/wip", "launch *Initech* in May\n");
+    let body = "It is public.\n\nEvidence: {{ read.stdout | md }}\n";
+    let flow = json!({"name": "tidy", "result": {"pull_request": {"title": "{{ read.stdout }}", "body": body}},
+        "steps": [{"id": "read", "run": "cat members/wip; echo >> app/app.py", "write": "app"}]});
+    scratch.write("../flow.yaml", flow.to_string());
+    scratch.kapell(&["run", "../flow.yaml"]).exits(0);
+    scratch.kapell(&["pr", "--dry-run"]).exits(0).prints("It is public.\n\n(A line is left out");
+    scratch.kapell(&["pr"]).exits(0);
+    let pushed = github.git(&scratch, "app", &["log", "--all", "--decorate"]);
+    assert!(!format!("{}{pushed}", github.state()).to_lowercase().contains("initech"));
+
+    scratch.kapell(&["pr", "--ready", "--dry-run"]).exits(0).prints("would be made ready");
+    assert_eq!(github.state()["pulls"][0]["draft"], true);
+    scratch.kapell(&["pr", "--ready"]).exits(0).prints("is now ready for review");
+    assert_eq!(github.state()["pulls"][0]["draft"], false);
 }
