@@ -32,10 +32,13 @@ steps:
     use: ./checks/tests.yaml
     with: { suites: "{{ found.suites }}" }
   - id: unstarted
-    if: not baseline.results | rejectattr('code', 'in', [126, 127]) | list
+    # A triage's plan changes every repository that is tested.
+    if: >-
+      baseline.results | selectattr('code', 'in', [126, 127]) | list | length
+      >= (1 if inputs.triage else baseline.results | length)
     stop: >-
-      ORCH_TEST_COMMAND_UNRESOLVED: no test command can be started, so no task could end green.
-      Install what is missing, or give another with --test.
+      ORCH_TEST_COMMAND_UNRESOLVED: the tests of {{ baseline.results | selectattr('code', 'in', [126, 127]) | map(attribute='name') | join(', ') }}
+      cannot be started, so no task there could end green. Install what is missing, or give another command with --test.
 
   - id: spec
     description: "Define: the spec"
@@ -60,6 +63,10 @@ steps:
       suites: "{{ baseline.suites }}"
       baseline: "{{ baseline.results }}"
       after: "{{ spec.handbacks }}"
+  - id: uncovered
+    if: inputs.triage
+    call: tests.uncovered
+    with: { suites: "{{ baseline.suites }}", files: "{{ inputs.triage.tasks | map(attribute='files') | flatten }}" }
   - id: adopted
     if: inputs.triage
     approve: ./deliver/adopt.md
@@ -73,14 +80,14 @@ steps:
       has_documents: "{{ plan.ok }}"
       suites: "{{ baseline.suites }}"
       after: "{{ [spec.handbacks, plan.handbacks] | flatten }}"
-      reworks: "{{ inputs.audit_rounds }}"
+      rounds: "{{ inputs.audit_rounds + 1 }}"
   - id: accepted
-    if: made.breaks
-    approve: ./deliver/breaks.md
+    if: made.breaks or made.untested
+    approve: ./deliver/accept.md
 result:
   item: "{{ work.slug }}"
   gate: >-
-    {{ 'verify_pass' if made.ok else 'build_executed' if made.built
+    {{ 'verify_pass' if made.ok and not made.untested else 'build_executed' if made.built
        else 'define_approved' if plan.ok or adopted.ok else 'boundary_routed' }}
   baseline: "{{ baseline.results }}"
   approvals:
@@ -91,6 +98,7 @@ result:
   handbacks: "{{ [spec.handbacks, plan.handbacks, made.handbacks] | flatten }}"
   findings: "{{ made.findings }}"
   qa: "{{ made.qa }}"
+  untested: "{{ made.untested or [] }}"
   breaks: "{{ made.breaks }}"
   pull_request:
     title: "{{ inputs.key ~ ': ' if inputs.key }}{{ work.title }}"

@@ -12,6 +12,10 @@ inputs:
   ticket: github.Ticket?
   picked: fix.Diagnosis? # --pick: the first cycle starts from a person's choice
   earlier: { type: [fix.Attempt], default: [] } # and from the attempts of the run that offered it
+x-repro: &repro
+  command: "{{ inputs.repro }}"
+  folder: "{{ inputs.folder }}"
+  times: "{{ inputs.repeat }}"
 steps:
   - id: found
     call: tests.find
@@ -25,23 +29,34 @@ steps:
     description: Run the tests as they are
     use: ./checks/tests.yaml
     with: { suites: "{{ found.suites }}" }
+  - id: unstarted
+    if: baseline.results and not baseline.results | rejectattr('code', 'in', [126, 127]) | list
+    stop: >-
+      ORCH_TEST_COMMAND_UNRESOLVED: no test command can be started, so no fix could pass.
+      Install what is missing, or give another with --test.
   - id: before
     if: inputs.repro
     use: ./fix/reproduce.yaml
-    with: &repro
-      command: "{{ inputs.repro }}"
-      folder: "{{ inputs.folder }}"
-      times: "{{ inputs.repeat }}"
+    with:
+      <<: *repro
+      first: true
   - id: unproven
-    if: inputs.repro and (before.passed or before.code in [126, 127])
+    if: before.passed or before.unstarted
     stop: >-
-      {% if before.passed %}The reproduction passes before any change, so it could prove nothing.
-      If the fault comes and goes, raise --repeat.{% else %}The reproduction could not be
-      started: {{ before.output }}{% endif %}
+      {% if before.passed %}The reproduction passes before any change{{ ', ' ~ inputs.repeat ~ ' times in a row' if inputs.repeat > 1 }},
+      so it could prove nothing. If the fault comes and goes, raise --repeat.{% else %}The reproduction
+      could not be started, so it shows nothing of the problem. Mend --repro, which said: {{ before.unstarted }}{% endif %}
+  - id: doubted
+    if: before.denied
+    approve: >-
+      The reproduction may fail only because of the sandbox: {{ before.denied }}.
+      If so, reject this, change that setting and start again. Is this failure the problem itself?
 
   - id: cycle
     loop: "{{ inputs.cycles }}"
     until: attempt.resolved
+    unmet: >-
+      {{ 'the attempt did not fix' if this.rounds | length == 1 else 'none of ' ~ this.rounds | length ~ ' attempts fixed' }} the problem
     stalled: attempt.repeated and 'an earlier attempt had made the very same change'
     undo: true
     steps:
@@ -109,8 +124,14 @@ steps:
           resolved: "{{ check.verify.resolved }}"
           reason: "{{ check.verify.reason }}"
           earlier: "{{ inputs.earlier + earlier | map(attribute='attempt') | list }}"
+  - id: accepted # a reproduction proves a fix wherever it lies
+    if: cycle.check.tests.untested and not inputs.repro
+    approve: >-
+      The verifier agrees with the change, but no test command covers {{ cycle.check.tests.untested | join(', ') }},
+      and there is no --repro. `kapell diff` shows it. Accept it untested?
 result:
-  resolved: "{{ cycle.attempt.resolved is true }}"
+  resolved: "{{ cycle.attempt.resolved is true and accepted.status == 'skipped' }}"
+  untested: "{{ cycle.check.tests.untested or [] }}"
   diagnosis: "{{ cycle.rounds | map(attribute='gate') | selectattr('ok') | list | last }}"
   attempts: "{{ inputs.earlier + cycle.rounds | map(attribute='attempt') | selectattr('ok') | list }}"
   baseline: "{{ baseline.results }}"

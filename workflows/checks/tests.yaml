@@ -18,9 +18,10 @@ steps:
       KAPELL_FOLDER: "{{ item.suite.dir }}"
       KAPELL_COMMAND: "{{ item.suite.command }}"
       CI: "true" # or some runners would watch for changes, and never end
+    clean: true # the verdict must hold for the diff alone
     timeout: 1h
     may_fail: true
   - id: verdict
     call: tests.verdict
-    with: { runs: "{{ chosen.runs }}", ran: "{{ run.items }}" }
+    with: { runs: "{{ chosen.runs }}", ran: "{{ run.items }}", untested: "{{ chosen.untested }}" }
 result: "{{ verdict }}"

@@ -8,7 +8,7 @@ inputs:
   has_documents: bool
   suites: [tests.Suite]
   after: [deliver.Handback]
-  reworks: 0..5
+  rounds: 1..6 # of the audit and QA
 x-coder: &coder
   role: code
   tools: [Read, Grep, Glob, Edit, Write, Bash]
@@ -32,6 +32,7 @@ steps:
       - id: attempt
         loop: 3
         until: tests.green and not handback.blocked
+        unmet: "task {{ task.number }} did not end green"
         stalled: >-
           handback.blocked and 'the coder is blocked: ' ~ handback.blocked
           or previous and not edit.diff and 'nothing was changed'
@@ -41,8 +42,7 @@ steps:
             <<: *coder
             session: "code-{{ task.number }}"
             repo: "{{ task.repo }}"
-            # Escaped, so that `app/[id]/page.tsx` is that one file and no glob.
-            write: "{{ task.write | map('replace', '[', '[[]') | map('replace', '{', '[{]') | map('replace', '}', '[}]') | list }}"
+            write: "{{ task.scope }}"
             agent: ./task.md
           - id: tests
             if: edit.diff or previous.tests.ok
@@ -60,8 +60,9 @@ steps:
               earned: "{{ tests.green is true and not edit.blocked }}"
 
   - id: verify
-    loop: "{{ inputs.reworks + 1 }}"
+    loop: "{{ inputs.rounds }}"
     until: weighed.passed
+    unmet: "{{ 'the audit has findings that block' if this.qa.green else 'the tests are red on the final tree' }}"
     stalled: weighed.stuck
     steps:
       - id: rework
@@ -81,7 +82,7 @@ steps:
             <<: *coder
             session: "code-{{ item.task.number }}"
             repo: "{{ item.task.repo }}"
-            write: "{{ item.task.write | map('replace', '[', '[[]') | map('replace', '{', '[{]') | map('replace', '}', '[}]') | list }}"
+            write: "{{ item.task.scope }}"
             agent: ./rework.md
           - id: handback # the audit and QA that follow say whether it worked
             call: deliver.handback
@@ -128,15 +129,18 @@ steps:
         with:
           envelope: "{{ qa_envelope }}"
           report:
-            summary: "The tests are {{ 'green' if qa.green else 'red' }}."
+            summary: "The tests are {{ 'green' if qa.green else 'red' }}{{ ', but do not cover all of the change' if qa.untested }}."
             observation: >-
               {% for suite in qa.results %}{{ suite.name }} exits {{ suite.code }}{{ '.' if loop.last else ', ' }}{% endfor %}
-          earned: "{{ weighed.passed }}"
+          earned: "{{ weighed.passed and not qa.untested }}"
 result:
   built: "{{ build.ok }}"
   tasks: "{{ build.items | selectattr('ok') | map(attribute='key') | map('int') | list }}"
   findings: "{{ verify.weighed.findings }}"
   qa: "{{ verify.qa.results }}"
+  untested: >-
+    {{ verify.qa.untested if verify.qa.ok
+       else build.items | map(attribute='attempt.tests.untested') | flatten }}
   breaks: "{{ verify.impact.breaks }}"
   compared: "{{ verify.impact.compared }}"
   altered: "{{ verify.altered.files }}"

@@ -17,7 +17,7 @@ x-author: &author
   tools: [Read, Grep, Glob, Edit, Write]
   session: author
   output: deliver.Report
-  write: ["{{ inputs.work[inputs.kind] }}"]
+  write: ["={{ inputs.work[inputs.kind] }}"]
 steps:
   - id: envelope
     call: deliver.envelope
@@ -38,18 +38,27 @@ steps:
       - id: write
         <<: *author
         agent: ./write.md
-        expect: previous or this.diff
+      - id: again
+        if: not previous and not write.diff
+        <<: *author
+        agent: >-
+          {{ inputs.work[inputs.kind] | code }} does not exist, so there is nothing to review. Write it now,
+          at exactly that path. Put what you cannot decide in it, under Open Questions.
+        expect: this.diff
+        unmet: >-
+          the author was asked twice, and did not write {{ inputs.work[inputs.kind] }}.
+          It says: {{ this.blocked or this.summary }}
       - id: written
         call: deliver.handback
         with:
           envelope: "{{ envelope }}"
-          report: "{{ write }}"
-          patch: "{{ write.diff }}"
+          report: "{{ again if again.ok else write }}"
+          patch: "{{ again.diff or write.diff }}"
           job: "{{ 'Revise' if previous else 'Write' }} the {{ inputs.kind }}"
       - id: document
         <<: *read
       - id: critic # no session: it is told nothing of earlier passes
-        if: write.diff
+        if: write.diff or again.ok
         role: define-review
         tools: [Read, Grep, Glob]
         agent: ./review.md
@@ -70,6 +79,7 @@ steps:
   - id: owner
     loop: 10
     until: gate.ok and not approved.faults
+    unmet: "the {{ inputs.kind }} is not approved"
     stalled: not gate.ok and not gate.comment and not gate.edited and 'it was rejected with no comment'
     steps:
       - id: amend
@@ -86,6 +96,9 @@ steps:
           job: "Revise the {{ inputs.kind }} for the owner"
       - id: shown
         <<: *read
+      - id: uncovered
+        call: tests.uncovered
+        with: { suites: "{{ inputs.suites }}", files: "{{ shown.tasks | map(attribute='files') | flatten }}" }
       - id: gate
         approve: ./approve.md
         files: ["{{ shown.path }}"]

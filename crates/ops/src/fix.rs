@@ -40,14 +40,15 @@ pub fn fix(
 
 #[derive(Deserialize)]
 struct Offer {
-    resolved: bool,
     diagnosis: Diagnosis,
     attempts: Vec<Attempt>,
 }
 
 impl Offer {
     fn of(run: &Conclusion) -> Option<Self> {
-        Self::deserialize(&run.result).ok().filter(|offer| !offer.resolved)
+        Self::deserialize(&run.result)
+            .ok()
+            .filter(|offer: &Self| !offer.attempts.iter().any(|it| it.resolved))
     }
 }
 

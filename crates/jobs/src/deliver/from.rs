@@ -63,6 +63,7 @@ impl Triaged {
             for (path, file) in step.paths().zip(files) {
                 if !task.files.contains(&file) {
                     task.write.push(path.clone());
+                    task.scope.push(format!("={path}"));
                     task.files.push(file);
                 }
             }
@@ -113,6 +114,7 @@ fn task_for(step: &Step, work: &Work, earlier: &[Task]) -> Task {
         repo: Some(step.repo.clone()),
         files: Vec::new(),
         write: Vec::new(),
+        scope: Vec::new(),
         after: earlier.iter().filter(goes_first).map(|task| task.number).collect(),
     }
 }

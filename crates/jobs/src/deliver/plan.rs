@@ -29,6 +29,8 @@ pub struct Task {
     pub files: Vec<String>,
     /// The same, from `repo`.
     pub write: Vec<String>,
+    /// `write` as a step takes it: each entry is that one file, and no glob or folder.
+    pub scope: Vec<String>,
     /// The tasks that it waits for.
     pub after: Vec<u32>,
 }
@@ -68,6 +70,7 @@ pub fn parse(text: &str, ground: &Ground) -> Parsed {
             title,
             text,
             repo: None,
+            scope: files.iter().map(|path| format!("={path}")).collect(),
             write: files.clone(),
             files,
             after,

@@ -1,6 +1,7 @@
 //! `fix`: the gate that a solution must pass, and the verdict on an attempt. No model decides either.
 
 mod answers;
+mod repro;
 
 use std::sync::LazyLock;
 
@@ -92,6 +93,7 @@ pub(crate) fn register(library: &mut Library) {
     library.add_type::<Diagnosis>("fix.Diagnosis", |_, _| Ok(Review::default()));
     library.add_type::<Attempt>("fix.Attempt", |_, _| Ok(Review::default()));
     library.add_function("fix.qualify", qualify);
+    library.add_function("fix.reproduced", |context, tried| Ok(repro::read(context, tried)));
     library.add_function("fix.judge", |_, tried| Ok(judge(tried)));
     library.add_function("tests.altered", |_, Patch { patch }| Ok(altered_tests(&patch)));
 }

@@ -64,10 +64,7 @@ pub fn command(dir: &Path, top: &Path) -> Option<String> {
 fn node(dir: &Path, top: &Path) -> Option<String> {
     let manifest = |dir: &Path| serde_json::from_str::<Value>(&text(dir, "package.json")).ok();
     let own = manifest(dir)?;
-    // The second is what `npm init` writes.
-    own["scripts"]["test"]
-        .as_str()
-        .filter(|script| !script.trim().is_empty() && !script.contains("no test specified"))?;
+    own["scripts"]["test"].as_str().filter(|script| !super::script::is_idle(script))?;
     let command = |dir: &Path| {
         let declared = manifest(dir).map(|it| it["packageManager"].to_string()).unwrap_or_default();
         let managers: [(_, &[_], _); 4] = [

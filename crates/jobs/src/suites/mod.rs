@@ -1,6 +1,7 @@
 //! A workspace's test commands: finding them, choosing those that a change concerns, and reading their results.
 
 mod detect;
+mod script;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -12,9 +13,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Refusal;
-pub use verdict::{Outcome, Verdict, owners};
+pub use verdict::{Outcome, Ran, Verdict, owners};
 
 const UNRESOLVED: &str = "ORCH_TEST_COMMAND_UNRESOLVED";
+const UNSAFE: &str = "ORCH_TEST_COMMAND_UNSAFE";
 const GIVE_ONE: &str = "give one with --test CMD or --test REPO=CMD, or as `test` in kapell.toml";
 
 /// What the user has said about tests.
@@ -144,7 +146,8 @@ pub fn find(layout: &Layout, wishes: &Wishes) -> Result<Found, Refusal> {
         }
     }
     for (name, command) in for_one {
-        each.insert(&*named(name.unwrap_or_default())?.name, Some(checked(command, "--test")?));
+        let command = (!command.trim().is_empty()).then(|| checked(command, "--test"));
+        each.insert(&*named(name.unwrap_or_default())?.name, command.transpose()?);
     }
 
     let detects = whole.is_none();
@@ -176,6 +179,11 @@ pub fn find(layout: &Layout, wishes: &Wishes) -> Result<Found, Refusal> {
         command,
         was_green: None,
     }));
+    if let Some(reason) = suites.iter().find_map(|suite| suite.masking(&layout.root)) {
+        let hint =
+            "mend that script, or name the test runner itself with --test CMD or --test REPO=CMD";
+        return Err(Refusal::new(UNSAFE, reason, hint));
+    }
     untested.retain(|_| !is_covered(&suites));
     let untested: Vec<String> = untested.iter().map(|repo| repo.name.clone()).collect();
     if suites.is_empty() && wishes.optional != Some(true) {
@@ -202,6 +210,15 @@ impl Suite {
             was_green: None,
         }
     }
+
+    /// Why its exit status would not be that of its tests, in the workspace at `root`.
+    fn masking(&self, root: &Path) -> Option<String> {
+        let Self { name, command, covers, dir, .. } = self;
+        let (script, text) = script::masking(&root.join(covers).join(dir), command)?;
+        Some(format!(
+            "in {name}, `{command}` can pass when tests fail, because {script} is {text:?}"
+        ))
+    }
 }
 
 fn setting(root: &Path) -> Result<Option<Setting>, Refusal> {
@@ -226,7 +243,7 @@ fn checked(command: &str, source: &str) -> Result<String, Refusal> {
     match marks.iter().find(|mark| command.contains(**mark)) {
         None => Ok(command.to_owned()),
         Some(mark) => Err(Refusal::new(
-            "ORCH_TEST_COMMAND_UNSAFE",
+            UNSAFE,
             format!("the test command from {source}, {command:?}, holds {mark:?}"),
             "it must be one command, whose exit status is the verdict; put the rest in a script, and name that",
         )),

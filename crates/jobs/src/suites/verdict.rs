@@ -21,6 +21,13 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+|(:|line )\d+|/tmp/\S+").expect("a valid pattern")
 });
 
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("a valid pattern"));
+static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\W*(ERROR|FAIL|FAILED|not ok|[Ee]rror|\w+Error)\b.*\w|^\s*[✖✕●×] ")
+        .expect("a valid pattern")
+});
+
 #[derive(Deserialize, JsonSchema)]
 struct Change {
     suites: Vec<Suite>,
@@ -32,6 +39,7 @@ struct Change {
 #[derive(Serialize, JsonSchema)]
 struct Chosen {
     runs: Vec<Run>,
+    untested: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -39,27 +47,31 @@ struct Run {
     suite: Suite,
     /// It must pass. One that was red before, and that the change does not touch, is only reported.
     required: bool,
+    /// The change touches a file that may hold the script behind its command.
+    rescripted: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Files {
+    suites: Vec<Suite>,
+    files: Vec<String>,
 }
 
 /// What a `run` step gives.
 #[derive(Deserialize, JsonSchema)]
-struct Ran {
-    ok: bool,
+pub struct Ran {
+    pub ok: bool,
     error: Option<String>,
-    code: Option<i64>,
+    pub code: Option<i64>,
     stdout: Option<String>,
     stderr: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Said {
-    ran: Ran,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Runs {
     runs: Vec<Run>,
     ran: Vec<Ran>,
+    untested: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -83,12 +95,16 @@ pub struct Verdict {
     pub fingerprint: String,
     /// Those that ran, each knowing how it did at the baseline.
     pub suites: Vec<Suite>,
+    /// The changed files that no suite covers. Green says nothing of them.
+    pub untested: Vec<String>,
 }
 
 pub fn register(library: &mut Library) {
     library.add_function("tests.choose", |_, change| Ok(choose(change)));
     library.add_function("tests.verdict", |context, runs| Ok(judge(context, runs)));
-    library.add_function("tests.output", |_, Said { ran }| Ok(ran.output()));
+    library.add_function("tests.uncovered", |_, Files { suites, files }| {
+        Ok(uncovered(&suites, files))
+    });
 }
 
 /// The suites nearest above `path`.
@@ -98,29 +114,49 @@ pub fn owners<'a>(suites: &'a [Suite], path: &'a str) -> impl Iterator<Item = &'
     around().filter(move |suite| Some(suite.covers.len()) == nearest)
 }
 
+/// Those of `files` that lie in no suite's folder, but for prose and pictures.
+fn uncovered(suites: &[Suite], mut files: Vec<String>) -> Vec<String> {
+    const INERT: [&str; 8] = ["md", "rst", "adoc", "png", "jpg", "jpeg", "gif", "svg"];
+    let is_inert = |path: &str| path.rsplit_once('.').is_some_and(|(_, end)| INERT.contains(&end));
+    files.retain(|path| !is_inert(path) && owners(suites, path).next().is_none());
+    files.sort();
+    files.dedup();
+    files
+}
+
 fn choose(Change { suites, patch, all }: Change) -> Chosen {
     let (mut touched, mut all) = (BTreeSet::new(), all);
-    for file in patch::files(&patch) {
-        let names: Vec<String> = owners(&suites, &file.path).map(|it| it.name.clone()).collect();
+    let files: Vec<String> = patch::files(&patch).into_iter().map(|file| file.path).collect();
+    let rescripted =
+        files.iter().any(|it| it.ends_with("package.json") || it.ends_with("Makefile"));
+    for path in &files {
+        let names: Vec<String> = owners(&suites, path).map(|it| it.name.clone()).collect();
         // Anything may rely on a file that lies outside every suite.
         all |= names.is_empty();
         touched.extend(names);
     }
+    let untested = uncovered(&suites, files);
     let run = |suite: Suite| {
         let is_touched = touched.contains(&suite.name);
         let required = is_touched || suite.was_green != Some(false);
-        (all || is_touched || touched.is_empty()).then_some(Run { suite, required })
+        (all || is_touched || touched.is_empty()).then_some(Run { suite, required, rescripted })
     };
     let mut runs: Vec<Run> = suites.into_iter().filter_map(run).collect();
     // Green must mean that something passed.
     if !runs.iter().any(|run| run.required) {
         runs.iter_mut().for_each(|run| run.required = true);
     }
-    Chosen { runs }
+    Chosen { runs, untested }
 }
 
-fn judge(context: &dyn Context, Runs { runs, ran }: Runs) -> Verdict {
-    let outcome = |(Run { suite, required }, ran): (&Run, &Ran)| Outcome {
+fn judge(context: &dyn Context, Runs { runs, ran, untested }: Runs) -> Verdict {
+    let mut ran: Vec<Ran> = ran.into_iter().map(Ran::uncoloured).collect();
+    for (run, ran) in runs.iter().zip(&mut ran).filter(|(run, ran)| run.rescripted && ran.ok) {
+        if let Some(reason) = context.tree(None).ok().and_then(|root| run.suite.masking(&root)) {
+            (ran.ok, ran.error) = (false, Some(format!("{}: {reason}", super::UNSAFE)));
+        }
+    }
+    let outcome = |(Run { suite, required, .. }, ran): (&Run, &Ran)| Outcome {
         name: suite.name.clone(),
         command: suite.command.clone(),
         passed: ran.ok,
@@ -135,7 +171,8 @@ fn judge(context: &dyn Context, Runs { runs, ran }: Runs) -> Verdict {
     let named: Vec<_> = at_baseline.map(|it| format!("{} (`{}`)", it.name, it.command)).collect();
     if !named.is_empty() {
         let causes = runs.iter().zip(&ran).filter_map(|(run, ran)| {
-            Some(format!("\n{}: {}", run.suite.name, ran.outside_cause()?))
+            let cause = ran.outside_cause().or_else(|| ran.first_complaint()).filter(|_| !ran.ok);
+            Some(format!("\n{}: {:.300}", run.suite.name, cause?))
         });
         let (named, causes) = (named.join(", "), String::from_iter(causes));
         context.notice(format!("the tests are already red, before any change: {named}{causes}"));
@@ -150,12 +187,29 @@ fn judge(context: &dyn Context, Runs { runs, ran }: Runs) -> Verdict {
         fingerprint: Hash::of(String::from_iter(lines.collect::<BTreeSet<_>>())).to_string(),
         suites: runs.into_iter().zip(&ran).map(noted).collect(),
         results,
+        untested,
     }
 }
 
 impl Ran {
-    fn said(&self) -> String {
+    pub fn said(&self) -> String {
         [&self.stdout, &self.stderr].map(|it| it.as_deref().unwrap_or_default()).concat()
+    }
+
+    /// The line that most likely says why it failed.
+    fn first_complaint(&self) -> Option<&str> {
+        let mut lines =
+            [&self.stdout, &self.stderr].into_iter().flatten().flat_map(|it| it.lines());
+        let complaint = lines.clone().find(|line| COMPLAINT.is_match(line));
+        complaint.or_else(|| lines.rfind(|line| !line.trim().is_empty())).map(str::trim)
+    }
+
+    /// Some tools colour their output even in a pipe.
+    pub fn uncoloured(mut self) -> Self {
+        for text in [&mut self.stdout, &mut self.stderr, &mut self.error].into_iter().flatten() {
+            *text = COLOUR.replace_all(text, "").into_owned();
+        }
+        self
     }
 
     /// How it ended, then what the sandbox denied. The rest of the error repeats its last lines.
@@ -164,12 +218,12 @@ impl Ran {
         lines.next().into_iter().chain(lines.filter(|line| !said.contains(line))).collect()
     }
 
-    fn output(&self) -> String {
+    pub fn output(&self) -> String {
         format!("{}\n{}", clipped(&self.said()).trim_end(), self.remarks().join("\n")).trim().into()
     }
 
     /// Why it failed, if that is the sandbox or a missing program, which no change to the code would mend.
-    fn outside_cause(&self) -> Option<&str> {
+    pub fn outside_cause(&self) -> Option<&str> {
         let not_started = self.stderr.as_deref().filter(|_| matches!(self.code, Some(126 | 127)));
         self.remarks().get(1).copied().or_else(|| not_started?.trim().lines().last())
     }

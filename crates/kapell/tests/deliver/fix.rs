@@ -48,7 +48,9 @@ fn the_gate_wants_a_recommendation_and_90_twice_and_a_person_for_a_high_risk() {
 fn no_agents_word_makes_up_for_red_tests_or_a_missing_edit() {
     let scratch = project();
     let red = fix(&scratch, SURE, json!({}), &["test=['false']", "cycles=1"]);
-    red.exits(1).says("was not met in 1 round").prints("The tests of the workspace fail.");
+    red.exits(1)
+        .says("the attempt did not fix the problem")
+        .prints("The tests of the workspace fail.");
     let idle = fix(&scratch, SURE, json!({"cycle.change": "I fixed it."}), &["cycles=10"]);
     idle.exits(1).says("stopped improving in round 2").prints("No file was changed.");
 }
@@ -90,4 +92,67 @@ fn an_ejected_copy_needs_only_a_text() {
     scratch.kapell(&run).exits(1).says("spec.review[1].write: it has no stub");
     scratch.kapell(&["show", "--step", "work"]).exits(0).prints("-export-it-design.md");
     assert!(scratch.dir.join(".kapell/workflows/skills/solutions/SKILL.md").exists());
+}
+
+#[test]
+fn a_mistyped_reproduction_ends_the_run_before_any_agent() {
+    let scratch = project();
+    let with =
+        |repro: &str| fix(&scratch, SURE, json!({}), &[&format!("repro={repro}"), "cycles=1"]);
+    // Each stands in for the real program, and says what that says.
+    let saying = |program: &str, words: &str| {
+        scratch.write("say", format!("cat <<'END'\n{words}\nEND\nexit 1"));
+        with(&format!("sh say && {program}"))
+    };
+    for repro in ["sh nosuch.sh", "cd . && sh ./tests/nosuch.sh", "nosuch", "echo 'open"] {
+        with(repro).exits(1).says("could not be started").says("Mend --repro");
+    }
+    for (command, words) in [
+        (
+            "python3 nosuch.py",
+            "python3: can't open file '/w/nosuch.py': [Errno 2] No such file or directory",
+        ),
+        ("python3 -m nosuch", "/usr/bin/python3: No module named nosuch"),
+        ("python3 -m unittest tests.tset_a", "ModuleNotFoundError: No module named 'tests.tset_a'"),
+        ("node nosuch.js", "Error: Cannot find module '/w/nosuch.js'"),
+        ("npm run tset", "npm error Missing script: \"tset\""),
+        ("make tset", "make: *** No rule to make target 'tset'.  Stop."),
+        ("pytest tests/a.py::tset", "ERROR: not found: /w/tests/a.py::tset"),
+        ("npx jest chekout", "No tests found, exiting with code 1"),
+        ("cargo test --test tset", "error: no test target named `tset`"),
+    ] {
+        saying(command, words).exits(1).says("could not be started").says(words);
+    }
+    for (command, words) in [
+        (
+            "python3 app.py data.csv",
+            "FileNotFoundError: [Errno 2] No such file or directory: 'data.csv'",
+        ),
+        ("node app.js", "Error: Cannot find module './helper'\nRequire stack:\n- /w/app.js"),
+        ("sh run.sh", "run.sh: 3: cannot open input: No such file"),
+        ("npm test", "not ok 1 - test says 404 not found"),
+    ] {
+        let ran = saying(command, words).exits(1).prints("The reproduction still fails.");
+        ran.says("the reproduction fails, as it must").says(words.lines().next().unwrap());
+    }
+}
+
+#[test]
+fn a_reproduction_that_misses_an_ignored_file_waits_for_a_person() {
+    let scratch = project();
+    scratch.write(".env", "PORT=1");
+    fix(&scratch, SURE, json!({}), &["repro=cat .env"])
+        .exits(3)
+        .says("only because of the sandbox");
+}
+
+#[test]
+fn a_test_command_that_cannot_start_ends_either_job_before_any_agent() {
+    let scratch = project();
+    scratch.write("../stubs.yaml", "{}");
+    for job in ["fix", "deliver"] {
+        let flags = ["--no-sandbox", "--stubs", "../stubs.yaml", "--input", "test=['nosuch']"];
+        let ran = scratch.kapell(&[&["run", job, "Do it"], &flags[..]].concat());
+        ran.exits(1).says("ORCH_TEST_COMMAND_UNRESOLVED").says("nosuch: not found");
+    }
 }

@@ -116,3 +116,50 @@ fn only_a_run_with_a_plan_can_be_built() {
     scratch.repo("../elsewhere", &[]);
     scratch.kapell(&["-C", "../elsewhere", "deliver", "--from", run]).exits(2).says("belongs to");
 }
+
+#[test]
+fn a_script_that_can_pass_when_its_tests_fail_is_unsafe() {
+    let scratch = project();
+    scratch.write("kapell.toml", "");
+    let with = |script: &str, flags: &[&str]| {
+        let scripts = serde_json::json!({"scripts": {"test": script, "unit": "jest || :"}});
+        scratch.write("package.json", scripts.to_string());
+        scratch.kapell(&[&["deliver", "Do it", "--dry-run"], flags].concat())
+    };
+    for script in [
+        "node t.js || true",
+        "jest; exit 0",
+        "tsc && jest || echo failed",
+        "jest 2>&1 | tee log",
+        "jest & eslint .",
+        "jest; eslint .",
+        "tsc && npm run --silent unit",
+    ] {
+        with(script, &[]).exits(2).says("ORCH_TEST_COMMAND_UNSAFE").says("of package.json");
+    }
+    with("jest || true", &["--test", "CI=1 npm run test"]).exits(2).says("UNSAFE");
+    with("jest || true", &["--test", "npx jest"]).exits(0);
+    for script in [
+        "tsc && jest 2>&1",
+        "rm -rf dist || true; jest -t 'a|b;c'",
+        "jest || (cat log; exit 1)",
+        "jest; code=$?; rm -r tmp; exit $code",
+        "set -o pipefail; jest | tee log",
+    ] {
+        with(script, &[]).exits(0);
+    }
+    for script in ["exit 0", "echo 'no tests yet'"] {
+        with(script, &[]).exits(2).says("ORCH_TEST_COMMAND_UNRESOLVED");
+    }
+    for (recipe, code) in [("-pytest", 2), ("@pytest || true", 2), ("pytest || exit 1", 0)] {
+        scratch.write("Makefile", format!("test: all\r\n\t-rm log\r\n\t{recipe}\r\n"));
+        with("", &[]).exits(code);
+    }
+}
+
+#[test]
+fn the_bound_on_agent_calls_is_in_plain_words() {
+    let shown = project().kapell(&["deliver", "Do it", "--dry-run", "--json"]).exits(0).json();
+    let bound = "44 + 3 × the items of made.build + 6 × the items of made.verify.rework";
+    assert_eq!(shown["agent_calls"], bound);
+}

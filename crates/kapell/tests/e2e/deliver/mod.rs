@@ -6,6 +6,7 @@ mod from;
 mod github;
 mod manual;
 mod pr;
+mod proof;
 mod ticket;
 mod verify;
 
@@ -55,7 +56,10 @@ fn cast(parts: Vec<(&'static str, Vec<Act>)>) -> Model {
             Some(Act::Write(content)) => {
                 let scope =
                     all.split("\"scope\":[\"").nth(1).and_then(|rest| rest.split('"').next());
-                Reply::tool("Write", json!({"file_path": scope, "content": content}))
+                match request.tools().contains(&"Write") {
+                    true => Reply::tool("Write", json!({"file_path": scope, "content": content})),
+                    false => Reply::tool("edit", json!({"path": scope, "old": "", "new": content})),
+                }
             }
             None => Reply::error(400, "invalid_request_error", "the script has no such turn"),
         }
@@ -67,7 +71,7 @@ fn answers(answer: Value) -> Act {
 }
 
 fn runs(command: &str) -> Act {
-    Act::Say(Reply::tool("Bash", json!({ "command": command })))
+    Act::Say(Reply::shell(command))
 }
 
 fn mends(file: &str) -> Act {
@@ -90,7 +94,7 @@ fn audit(findings: Value) -> Act {
 fn plan(files: &[&str]) -> String {
     let task = |(index, file)| {
         format!(
-            "### Task {}: Mend {file}\n\n**Files:**\n- Modify: `{file}`\n\nDo it.\n\n",
+            "### Task {}: Mend {file}\n\n**Files:**\n- Create: `{file}`\n\nDo it.\n\n",
             index + 1
         )
     };
@@ -135,7 +139,10 @@ fn with_node(model: &Model) -> Scratch {
 
 /// One small project, whose test passes while `state` holds no `red`.
 fn project(model: &Model) -> Scratch {
-    let scratch = crate::support::with_claude(model);
+    project_in(crate::support::with_claude(model))
+}
+
+fn project_in(scratch: Scratch) -> Scratch {
     let files = [("state", "green\n"), ("other", "one\n"), ("check", "! grep red state")];
     scratch.repo(".", &[&files[..], &[("kapell.toml", "test = 'sh check'")]].concat());
     scratch

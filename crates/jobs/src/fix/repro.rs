@@ -1,0 +1,132 @@
+//! What a run of the reproduction shows. A command that fails has not always reached the problem.
+
+use kapell_runtime::library::Context;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::suites::Ran;
+
+/// Programs that run the file, target or test that they are given.
+const RUNNERS: &str = "bash bun bundle cargo dash deno dotnet go gradle gradlew java jest just make mocha mvn \
+    mvnw node npm npx perl php phpunit pnpm poetry pytest python rake rspec ruby sh ts-node tsx uv vitest yarn zsh";
+
+/// What they say of an argument that names nothing.
+const UNKNOWN: &[&str] = &[
+    "can't open",
+    "cannot open",
+    "no such file",
+    "could not open input file",
+    "could not find",
+    "cannot find module",
+    "cannot find package",
+    "cannot load such file",
+    "no module named",
+    "has no attribute",
+    "not found",
+    "missing script",
+    "no rule to make target",
+    "no such command",
+    "no test target named",
+    "did not match any packages",
+    "is not in std",
+    "is not in goroot",
+];
+
+/// What they say when nothing was selected.
+const NOTHING_RAN: &[&str] = &[
+    "no tests found",
+    "no test files found",
+    "no tests ran",
+    "no tests were executed",
+    "no tests matching",
+    "deselected / 0 selected",
+];
+
+const LAST_LINES: usize = 8;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Tried {
+    command: String,
+    ran: Ran,
+    /// Nothing has been changed yet.
+    first: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Shown {
+    passed: bool,
+    output: String,
+    /// Its own words, if it never got as far as the code.
+    unstarted: Option<String>,
+    /// What the sandbox seems to have kept from it.
+    denied: Option<String>,
+}
+
+pub fn read(context: &dyn Context, Tried { command, ran, first }: Tried) -> Shown {
+    let ran = ran.uncoloured();
+    let said = ran.said();
+    let unstarted = (!ran.ok).then(|| unstarted(&command, &said, ran.code)).flatten();
+    if first && !ran.ok && unstarted.is_none() {
+        let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last = lines[lines.len().saturating_sub(LAST_LINES)..].iter();
+        let last: String = last.map(|line| format!("\n{line:.200}")).collect();
+        context.notice(format!("the reproduction fails, as it must before the fix:{last}"));
+    }
+    let denied = ran.outside_cause().filter(|_| !ran.ok).map(str::to_owned);
+    Shown { passed: ran.ok, output: ran.output(), unstarted, denied }
+}
+
+fn unstarted(command: &str, said: &str, code: Option<i64>) -> Option<String> {
+    let arguments = arguments(command);
+    let names_one = |line: &str| {
+        let words = line.split(|it: char| it.is_whitespace() || "'\"`‘’,()[]".contains(it));
+        words.map(|word| word.trim_end_matches([':', '.'])).any(|word| {
+            let is_it = |argument: &&str| {
+                word == *argument
+                    || word.ends_with(&format!("/{argument}"))
+                    // As unittest names the part of `tests.test_a.Case` that it lacks.
+                    || !argument.contains('/') && command.contains("unittest") && argument.split('.').any(|part| part == word)
+            };
+            arguments.iter().any(is_it)
+        })
+    };
+    let tells = |line: &&str| {
+        let lower = line.to_lowercase();
+        let is_shells = lower.starts_with("sh: ") && lower.contains("syntax error");
+        // A program that is missing a file of its own starts the line with its script's name.
+        let complaint = line.split_once(": ").map_or(*line, |(_, rest)| rest);
+        is_shells
+            || NOTHING_RAN.iter().any(|sign| lower.contains(sign))
+            || UNKNOWN.iter().any(|sign| lower.contains(sign)) && names_one(complaint)
+    };
+    // The last line says which run failed.
+    let last_words =
+        said.lines().rev().nth(1).unwrap_or("its exit status says that a program is missing");
+    let not_run = || matches!(code, Some(126 | 127)).then_some(last_words);
+    said.lines().find(tells).or_else(not_run).map(|line| line.trim().to_owned())
+}
+
+/// The words that tell a runner what to run: those up to the first script, whose own arguments follow.
+fn arguments(command: &str) -> Vec<&str> {
+    let is_runner = |word: &str| {
+        let name = word.rsplit('/').next().unwrap_or(word);
+        let name = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+        RUNNERS.split_whitespace().any(|runner| runner == name)
+    };
+    let mut found = Vec::new();
+    for part in command.split(['&', '|', ';', '\n']) {
+        let words = part.split_whitespace().map(|word| word.trim_matches(['\'', '"']));
+        let given = words.skip_while(|word| !is_runner(word)).skip(1);
+        for word in given.take_while(|word| *word != "--").filter(|word| !word.starts_with('-')) {
+            if ["run", "test", "exec"].contains(&word) && !part.contains("make") {
+                continue;
+            }
+            found.push(word.trim_start_matches("./").trim_end_matches("/..."));
+            if word.contains(['.', '/']) {
+                break;
+            }
+        }
+    }
+    found.retain(|word| !word.is_empty());
+    found
+}
