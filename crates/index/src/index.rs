@@ -1,3 +1,5 @@
+//! Opening the index of a workspace, and what can be asked of it.
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;

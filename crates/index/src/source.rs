@@ -1,3 +1,5 @@
+//! What the index is told about each folder.
+
 use std::path::PathBuf;
 
 /// A folder to index: a repository, or one service of a monorepo.

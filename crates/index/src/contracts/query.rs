@@ -19,15 +19,6 @@ pub struct Usage {
     pub consumers: Vec<Evidence>,
 }
 
-impl Repo {
-    /// What the file provides, then what it uses.
-    pub fn contracts_in<'a>(&'a self, path: &'a str) -> impl Iterator<Item = (Side, &'a Contract)> {
-        let provided = self.provides.iter().map(|contract| (Side::Provider, contract));
-        let used = self.uses.iter().map(|contract| (Side::Consumer, contract));
-        provided.chain(used).filter(move |(_, contract)| contract.path == path)
-    }
-}
-
 impl Map {
     pub fn repo(&self, name: &str) -> Option<&Repo> {
         self.repos.iter().find(|repo| repo.name == name)

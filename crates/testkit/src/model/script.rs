@@ -110,11 +110,6 @@ impl Rule {
         self
     }
 
-    pub fn system_contains(mut self, text: impl Into<String>) -> Self {
-        self.when.system_contains.push(text.into());
-        self
-    }
-
     pub fn last_contains(mut self, text: impl Into<String>) -> Self {
         self.when.last_contains.push(text.into());
         self

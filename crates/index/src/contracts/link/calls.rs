@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::evaluate::{Evaluator, HOLE, HOLE_END, OPEN_HOLE, Text, shown};
+use super::evaluate::Evaluator;
 use super::routes::methods_in;
+use super::text::{HOLE, HOLE_END, OPEN_HOLE, Text, shown};
 use super::{Found, Place, System};
 use crate::contracts::facts::Role;
 use crate::contracts::names::{is_address, type_name};

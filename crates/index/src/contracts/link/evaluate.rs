@@ -3,81 +3,18 @@
 use std::cell::Cell;
 
 use super::symbols::{Caller, Definition, Id, Symbols};
+use super::text::{HOLE, MAX_CHOICES, OPEN_HOLE, Text, has_literal, product, settle};
 use super::{Place, System};
 use crate::contracts::facts::BindingKind;
 use crate::contracts::names::{fold, is_address, type_name};
-use crate::contracts::route::{method_in, split_url};
+use crate::contracts::route::method_in;
 use crate::contracts::value::{Call, Value};
 
-const MAX_CHOICES: usize = 16;
 const MAX_DEPTH: u32 = 24;
-const MAX_LENGTH: usize = 1000;
 /// Steps for one value, which keeps the whole link linear whatever the code does.
 const FUEL: u32 = 2000;
 /// How many functions deep a wrapper may be.
 const MAX_WRAPPERS: usize = 3;
-
-/// What is not known stands between these: `⟨name⟩`.
-pub const HOLE: char = '\u{1}';
-/// Starts a hole that a caller of the enclosing function fills.
-pub const OPEN_HOLE: char = '\u{2}';
-pub const HOLE_END: char = '\u{3}';
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Text {
-    pub text: String,
-    /// The settings and variables that its start came through, outermost first.
-    pub keys: Vec<String>,
-    /// The line that sets its start, when that is a setting.
-    pub config: Option<Place>,
-}
-
-impl Text {
-    fn literal(text: &str) -> Self {
-        Self { text: text.to_owned(), ..Self::default() }
-    }
-
-    fn hole(start: char, name: &str) -> Self {
-        Self::literal(&format!(
-            "{start}{}{HOLE_END}",
-            name.replace(|c: char| !c.is_alphanumeric(), "_")
-        ))
-    }
-
-    pub fn is_whole(&self) -> bool {
-        !self.text.is_empty() && !self.text.contains(HOLE_END)
-    }
-
-    pub fn shown(&self) -> String {
-        shown(&self.text)
-    }
-
-    fn through(mut self, key: &str) -> Self {
-        if !key.is_empty() && !self.keys.iter().any(|known| known == key) {
-            self.keys.insert(0, key.to_owned());
-        }
-        self
-    }
-
-    pub fn then(&self, next: &Self) -> Self {
-        let mut joined = self.clone();
-        // Only what comes before the path can tell whose address this is.
-        let is_in_host = self.text.is_empty() || self.text.ends_with("://");
-        if is_in_host {
-            joined.keys.extend_from_slice(&next.keys);
-            joined.config = self.config.or(next.config);
-        }
-        if joined.text.len() < MAX_LENGTH {
-            joined.text.push_str(&next.text);
-        }
-        joined
-    }
-}
-
-/// Holes as `{name}`.
-pub fn shown(text: &str) -> String {
-    text.replace([HOLE, OPEN_HOLE], "{").replace(HOLE_END, "}")
-}
 
 /// A running function: the call that started it, and the frame that the call was made in.
 #[derive(Clone, Copy)]
@@ -430,42 +367,4 @@ impl<'s, 'a> Evaluator<'s, 'a> {
             product(&[Text::literal(&text[..range.start])], &self.setting(context, key, default));
         product(&start, &self.expand(context, &text[range.end..]))
     }
-}
-
-fn has_literal(text: &Text) -> bool {
-    let (host, path) = split_url(&text.text);
-    let part = if host.is_empty() { path } else { host };
-    !part.starts_with([HOLE, OPEN_HOLE]) || !part.ends_with(HOLE_END) || part.contains('/')
-}
-
-fn product(starts: &[Text], ends: &[Text]) -> Vec<Text> {
-    starts
-        .iter()
-        .flat_map(|start| ends.iter().map(|end| start.then(end)))
-        .take(MAX_CHOICES)
-        .collect()
-}
-
-/// Drops repeats, and bare holes where something is known. With nothing left, a hole called `name`.
-fn settle(texts: Vec<Text>, name: &str) -> Vec<Text> {
-    let is_blank = |text: &Text| {
-        text.text.starts_with(HOLE) && text.text.find(HOLE_END) == Some(text.text.len() - 1)
-    };
-    let (blank, known): (Vec<Text>, Vec<Text>) = texts.into_iter().partition(is_blank);
-    let mut kept: Vec<Text> = Vec::new();
-    for text in known {
-        if kept.len() < MAX_CHOICES && !kept.iter().any(|other| other.text == text.text) {
-            kept.push(text);
-        }
-    }
-    if kept.iter().all(|text| text.text.is_empty()) && !blank.is_empty() || kept.is_empty() {
-        let mut hole = blank
-            .first()
-            .filter(|_| name.is_empty())
-            .cloned()
-            .unwrap_or_else(|| Text::hole(HOLE, name));
-        hole.keys = blank.into_iter().flat_map(|text| text.keys).take(MAX_CHOICES).collect();
-        kept.insert(0, hole);
-    }
-    kept
 }

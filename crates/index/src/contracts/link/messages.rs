@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::builder::Builder;
-use super::evaluate::{Evaluator, OPEN_HOLE};
+use super::evaluate::Evaluator;
+use super::text::OPEN_HOLE;
 use super::{Found, Place, System};
 use crate::contracts::facts::Role;
 use crate::contracts::map::{Kind, Side};

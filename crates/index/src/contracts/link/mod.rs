@@ -7,6 +7,7 @@ mod builder;
 mod calls;
 mod directory;
 mod evaluate;
+mod findings;
 mod graphql;
 mod http;
 mod messages;
@@ -16,14 +17,14 @@ mod rpc;
 mod settings;
 mod shared;
 mod symbols;
-
-use std::collections::BTreeSet;
+mod text;
 
 use super::facts::{RepoFacts, Role, Rpc, Site};
 use super::map::Map;
 use builder::Builder;
 use directory::Directory;
 use evaluate::Evaluator;
+pub(super) use findings::findings;
 use settings::Settings;
 use symbols::Symbols;
 
@@ -55,10 +56,7 @@ pub fn link(repos: &[RepoFacts]) -> Map {
 
 /// Also recognises calls of `former` RPCs, which no `.proto` file declares any more.
 pub(super) fn link_remembering(repos: &[RepoFacts], former: &[&Rpc]) -> Map {
-    let directory = Directory::new(repos);
-    let settings = Settings::new(repos, &directory);
-    let symbols = repos.iter().map(Symbols::new).collect();
-    let system = System { repos, symbols, directory, settings };
+    let system = System::new(repos);
     let mut map = Builder::new(repos, &system.directory);
     rpc::link(&system, former, &mut map);
     graphql::link(&system, &mut map);
@@ -69,42 +67,13 @@ pub(super) fn link_remembering(repos: &[RepoFacts], former: &[&Rpc]) -> Map {
     map.finish()
 }
 
-/// What one repository gives on its own, a line each, for the examples of rules.
-pub(super) fn findings(repo: &RepoFacts) -> BTreeSet<String> {
-    let repos = std::slice::from_ref(repo);
-    let directory = Directory::new(repos);
-    let settings = Settings::new(repos, &directory);
-    let system = System { repos, symbols: vec![Symbols::new(repo)], directory, settings };
-    let mut lines: BTreeSet<String> =
-        routes::served(&system).iter().map(|served| format!("route {}", served.route)).collect();
-    lines.extend(calls::requests(&system).iter().map(|request| {
-        format!("call {} {}", request.method.unwrap_or("ANY"), request.urls[0].shown())
-    }));
-    let is_listed = |role| {
-        !matches!(
-            role,
-            Role::Route
-                | Role::Mount
-                | Role::Remount
-                | Role::Prefix
-                | Role::ClassPrefix
-                | Role::Call
-                | Role::Pass
-        )
-    };
-    for found in system.sites(is_listed) {
-        let role = serde_json::to_value(found.site.role).unwrap_or_default();
-        let names = system.evaluator(found).texts(&found.site.name);
-        lines.extend(
-            names
-                .iter()
-                .map(|name| format!("{} {}", role.as_str().unwrap_or_default(), name.shown())),
-        );
-    }
-    lines
-}
-
 impl<'a> System<'a> {
+    fn new(repos: &'a [RepoFacts]) -> Self {
+        let directory = Directory::new(repos);
+        let settings = Settings::new(repos, &directory);
+        Self { repos, symbols: repos.iter().map(Symbols::new).collect(), directory, settings }
+    }
+
     fn sites(&self, wanted: impl Fn(Role) -> bool + Copy) -> impl Iterator<Item = Found<'a>> {
         sites(self.repos, wanted)
     }

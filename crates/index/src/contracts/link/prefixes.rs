@@ -3,8 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use super::evaluate::{Evaluator, HOLE_END};
+use super::evaluate::Evaluator;
 use super::symbols::{Definition, Id, Symbols};
+use super::text::HOLE_END;
 use super::{Found, Place, System};
 use crate::contracts::facts::{BindingKind, Role};
 use crate::contracts::value::Value;
@@ -189,7 +190,7 @@ impl<'s, 'a> Prefixes<'s, 'a> {
     fn texts(&self, at: Place, value: &'a Value) -> Vec<Prefix> {
         let texts = Evaluator::new(self.system, at, None).texts(value);
         let paths = texts.iter().map(|text| match text.text.split_once(HOLE_END) {
-            Some((start, rest)) if !start.contains('/') => super::evaluate::shown(rest),
+            Some((start, rest)) if !start.contains('/') => super::text::shown(rest),
             _ => text.shown(),
         });
         paths.map(|path| Prefix { path, is_placed: false }).collect()

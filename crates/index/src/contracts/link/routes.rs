@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::evaluate::{HOLE_END, Text};
 use super::prefixes::Prefixes;
+use super::text::{HOLE_END, Text};
 use super::{Found, Place, System};
 use crate::contracts::facts::Role;
 use crate::contracts::route::{Route, Segment, method_in};
