@@ -5,16 +5,15 @@
 
 use std::fs;
 use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 /// Raise the number with any change to what is stored, or to how text becomes terms.
-const FORMAT: &[u8] = concat!("kapell index 4 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+const FORMAT: &[u8] = concat!("kapell index 5 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 
 const UNUSED_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -78,15 +77,7 @@ impl Cache {
 
     /// A cache that cannot be written, as on a full disk, costs time and nothing else.
     pub fn store<const N: usize>(&self, kind: &str, key: u64, sections: &Sections<N>) {
-        let _ = self.replace(&self.path(kind, key), &sections.bytes);
-    }
-
-    fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        fs::create_dir_all(&self.folder)?;
-        let mut file = tempfile::Builder::new().suffix(".part").tempfile_in(&self.folder)?;
-        file.write_all(bytes)?;
-        file.persist(path)?;
-        Ok(())
+        let _ = kapell_base::files::replace(&self.path(kind, key), &sections.bytes);
     }
 
     /// Removes what nobody has read or written for a month, and what a crash left.

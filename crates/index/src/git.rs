@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,18 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::GitSource;
 use crate::cache::hash_of;
 use crate::files::Stamp;
-
-/// Settings by which a repository could start a program or change what `log` prints.
-const SETTINGS: [&str; 8] = [
-    "core.fsmonitor=false",
-    "core.hooksPath=/dev/null",
-    "log.showSignature=false",
-    "log.follow=false",
-    "log.showRoot=true",
-    "diff.relative=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-];
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Commit {
@@ -35,25 +22,9 @@ pub struct Commit {
     pub subject: String,
 }
 
-/// git in `dir`, for commands that read objects. It runs no hook, monitor, pager or transport,
-/// and takes no lock. Commands that read the work tree, such as `status`, may still run filters.
-pub fn git(dir: &Path) -> Command {
-    let mut git = Command::new("git");
-    git.arg("-C").arg(dir).args(["--no-pager", "--no-optional-locks", "--literal-pathspecs"]);
-    for setting in SETTINGS {
-        git.args(["-c", setting]);
-    }
-    // git sets these for its hooks, and kapell may run in one.
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
-        git.env_remove(name);
-    }
-    git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "").stdin(Stdio::null());
-    git
-}
-
 /// The output of `git log` for `paths` in the source's folder. `None` if git gave none.
 fn log(source: &GitSource, options: &[&str], paths: &[&str]) -> Option<String> {
-    let mut command = git(&source.root);
+    let mut command = kapell_base::git::reading(&source.root);
     command.args(["log", "--no-merges", "--no-renames", "--no-ext-diff", "--no-notes", "-z"]);
     command.args(["--no-color", "--encoding=UTF-8"]).args(options);
     command.args(["--end-of-options", source.rev.as_deref().unwrap_or("HEAD"), "--"]);

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
+use kapell_text::shorten;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{self, Cache, Sections};
 use crate::postings::{self, Posting, Postings};
-use crate::{GitSource, Source, git, shorten, terms};
+use crate::{GitSource, Source, git, terms};
 
 const KIND: &str = "history";
 const HEAD: usize = 0;

@@ -12,9 +12,10 @@ mod shard;
 mod source;
 mod terms;
 
-pub use files::{indexable, is_secret};
-pub use git::{Commit, git};
+pub use files::indexable;
+pub use git::Commit;
 pub use index::{Error, Index};
-pub use route::{Candidate, Hints, Lead, Routing, shorten};
+pub use kapell_base::git::reading as git;
+pub use route::{Candidate, Hints, Lead, Routing};
 pub use source::{GitSource, Source};
 pub use terms::{stems, words};

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-pub use kapell_base::lock;
+use kapell_base::lock;
 use kapell_engine::Hash;
 use kapell_engine::evaluate::{Stored, Values};
 

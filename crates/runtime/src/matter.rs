@@ -16,27 +16,11 @@ pub struct Matter<'a> {
     pub body: &'a str,
 }
 
-/// The YAML at the head of a Markdown file, from its opening `---`, and the text after it.
-pub fn split_front_matter(text: &str) -> (&str, &str) {
-    let mut end = 0;
-    let mut opened = false;
-    for line in text.split_inclusive('\n') {
-        match (opened, line.trim_end()) {
-            (false, "") => {}
-            (false, "---") => opened = true,
-            (false, _) => break,
-            (true, "---" | "...") => return (&text[..end], &text[end + line.len()..]),
-            (true, _) => {}
-        }
-        end += line.len();
-    }
-    ("", text)
-}
-
 impl<'a> Matter<'a> {
     pub fn of(file: &'a Found) -> Self {
-        let (head, body) = split_front_matter(&file.text);
-        let (mut keys, mut at) = (Vec::<(&str, Range<usize>)>::new(), 0);
+        let (yaml, body) = kapell_text::front_matter(&file.text).unwrap_or((0..0, &file.text));
+        let head = &file.text[yaml.clone()];
+        let (mut keys, mut at) = (Vec::<(&str, Range<usize>)>::new(), yaml.start);
         let is_content =
             |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '-']);
         let indent = |line: &str| line.len() - line.trim_start().len();

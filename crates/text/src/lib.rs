@@ -3,10 +3,16 @@
 //! A file is UTF-8, or UTF-16 with a mark. No other encoding is guessed at. Errors leave out the
 //! file's name, which the caller knows in the form that the user gave.
 
+mod matter;
+mod phrases;
+
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+
+pub use matter::{front_matter, without_front_matter};
+pub use phrases::{count, first_few, shorten};
 
 /// The most bytes of a file.
 pub const LARGEST_FILE: u64 = 32 << 20;

@@ -1,9 +1,9 @@
 //! A context file: YAML frontmatter, then prose.
 
-use std::ops::Range;
 use std::path::Path;
 
 use kapell_index::contracts::plain_yaml;
+use kapell_text::front_matter;
 use serde_json::Value;
 
 use crate::profile::unknown_field;
@@ -20,7 +20,7 @@ impl Context {
     pub fn parse(path: &Path, text: &str) -> Result<Self, Error> {
         let broken =
             |line, problem: String| Error::Broken { path: path.into(), line: Some(line), problem };
-        let (yaml, prose) = split(text).ok_or_else(|| {
+        let (yaml, prose) = front_matter(text).ok_or_else(|| {
             broken(1, "the file must begin with its fields between two `---` lines".into())
         })?;
         let lines_above = text[..yaml.start].lines().count() as u64;
@@ -45,28 +45,10 @@ impl Context {
 
     /// A field that means nothing to kapell, and so is probably misspelt.
     pub fn unknown_field(&self) -> Option<String> {
-        let yaml = plain_yaml(&self.text[split(&self.text)?.0]);
+        let yaml = plain_yaml(&self.text[front_matter(&self.text)?.0]);
         let mut given: Value = serde_saphyr::from_str(&yaml).ok()?;
         let elsewhere = ["name", "path", "fingerprint", "lastIndexed", "userEdited"];
         given.as_object_mut()?.retain(|key, _| !elsewhere.contains(&key.as_str()));
         unknown_field(&given, &Value::Object(self.profile.fields()))
     }
-}
-
-/// Where the frontmatter is, and the text after it.
-pub(crate) fn split(text: &str) -> Option<(Range<usize>, &str)> {
-    let mut start = None;
-    let mut offset = 0;
-    for line in text.split_inclusive('\n') {
-        let end = offset + line.len();
-        match (start, line.trim_end()) {
-            (None, "") => {}
-            (None, "---") => start = Some(end),
-            (None, _) => return None,
-            (Some(start), "---") => return Some((start..offset, &text[end..])),
-            (Some(_), _) => {}
-        }
-        offset = end;
-    }
-    None
 }

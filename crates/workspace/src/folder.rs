@@ -1,10 +1,11 @@
 //! Where the files of `.repo-orchestrator` are, and the one way to read and write them.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use kapell_base::files;
+use kapell_base::secrets::is_possible_secret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -72,7 +73,7 @@ impl<'a> Folder<'a> {
         };
         // These files reach prompts, and a cloned workspace could link one to a private key.
         let inside = real.strip_prefix(self.0).ok().and_then(Path::to_str);
-        if inside.is_none_or(|inside| inside != file && kapell_index::is_secret(inside)) {
+        if inside.is_none_or(|inside| inside != file && is_possible_secret(inside)) {
             return Err(Error::Outside { path });
         }
         match kapell_text::read(&real) {
@@ -105,21 +106,10 @@ pub(crate) struct Writer<'a> {
 impl Writer<'_> {
     /// Replaces a file whole: a reader, or a crash, sees the old text or the new.
     pub fn write(&self, file: &str, text: &str) -> Result<(), Error> {
-        let parent = self.folder.make(Path::new(file).parent().unwrap_or(Path::new("")))?;
+        self.folder.make(Path::new(file).parent().unwrap_or(Path::new("")))?;
         let path = self.folder.path(file);
-        let replace = || -> io::Result<()> {
-            let mut part = tempfile::Builder::new()
-                .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(&parent)?;
-            if let Ok(old) = fs::metadata(&path) {
-                part.as_file().set_permissions(old.permissions())?;
-            }
-            part.write_all(kapell_text::saved_like(&path, text).as_bytes())?;
-            part.as_file().sync_all()?;
-            part.persist(&path)?;
-            File::open(&parent)?.sync_all()
-        };
-        replace().map_err(Error::io(&path))
+        files::replace_users(&path, kapell_text::saved_like(&path, text).as_bytes())
+            .map_err(Error::io(&path))
     }
 
     pub fn write_json(&self, file: &str, value: &impl Serialize) -> Result<(), Error> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::context::{self, Context};
+use crate::context::Context;
 use crate::{Error, Profile};
 
 /// A list that is longer than this on one line gets a line for each item.
@@ -13,7 +13,7 @@ const WIDTH: usize = 100;
 /// The text of `context` with the fields of `wanted`.
 pub(crate) fn rewrite(path: &Path, context: &Context, wanted: &Profile) -> Result<String, Error> {
     let text = &context.text;
-    let (range, _) = context::split(text).expect("it parsed");
+    let (range, _) = kapell_text::front_matter(text).expect("it parsed");
     let mut lines: Vec<String> = text[range.clone()].lines().map(String::from).collect();
     let (old, new) = (context.profile.fields(), wanted.fields());
     for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {

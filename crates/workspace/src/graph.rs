@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use kapell_index::{Index, shorten};
+use kapell_index::Index;
+use kapell_text::shorten;
 
 use crate::ledger::Ledger;
 use crate::registry::whole_seconds;
@@ -78,7 +79,5 @@ impl Workspace {
 }
 
 fn head(repo: &Repo) -> Option<String> {
-    let output =
-        kapell_index::git(repo.git_root.as_ref()?).args(["rev-parse", "HEAD"]).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    kapell_base::git::head(repo.git_root.as_ref()?)
 }

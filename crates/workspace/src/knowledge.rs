@@ -4,7 +4,7 @@ use kapell_index::Hints;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::context::{self, Context};
+use crate::context::Context;
 use crate::ledger::Ledger;
 use crate::registry::Registry;
 use crate::{Error, Layout, Profile, Repo, Summary, Workspace, discover, folder};
@@ -28,8 +28,7 @@ impl Workspace {
             None => (self.registered_profile(&repo.name), None),
         };
         let notes = self.folder().read(&folder::notes(&repo.name))?;
-        let notes = notes
-            .map(|text| context::split(&text).map_or(&*text, |parts| parts.1).trim().to_owned());
+        let notes = notes.map(|text| kapell_text::without_front_matter(&text).trim().to_owned());
         Ok(Knowledge {
             profile,
             prose: prose.filter(|prose| !prose.is_empty()),

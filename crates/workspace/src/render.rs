@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use kapell_index::{Index, shorten};
+use kapell_index::Index;
+use kapell_text::shorten;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
 
@@ -97,9 +98,8 @@ fn commonest<'a>(paths: impl Iterator<Item = &'a str>, unit: &str) -> String {
     }
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| Reverse(*count));
-    let line = |(path, count): &(&str, usize)| {
-        format!("- `{path}`: {count} {unit}{}", if *count == 1 { "" } else { "s" })
-    };
+    let line =
+        |(path, count): &(&str, usize)| format!("- `{path}`: {}", kapell_text::count(*count, unit));
     let lines: Vec<_> = counts.iter().take(MAX_LISTED).map(line).collect();
     if lines.is_empty() { NOTHING.into() } else { lines.join("\n") }
 }

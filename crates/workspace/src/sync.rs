@@ -1,7 +1,6 @@
 //! `init` and `sync`: bringing the files in line with the code, and losing nothing a person wrote.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use jiff::{SignedDuration, Timestamp};
 use kapell_index::Index;
@@ -113,7 +112,7 @@ impl Workspace {
     /// Clones a repository that `config.json` lists by its address, with the user's own git settings.
     pub fn fetch(&self, absent: &Absent) -> Result<(), Error> {
         let failed = |problem: String| Error::Clone { url: absent.path.clone(), problem };
-        let mut git = Command::new("git");
+        let mut git = kapell_base::git::users(&self.root);
         git.args(["-c", "protocol.ext.allow=never", "clone", "--quiet", "--", &absent.path]);
         let output = git
             .arg(self.root.join(&absent.name))

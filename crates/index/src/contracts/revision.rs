@@ -5,15 +5,18 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::Stdio;
 
+use kapell_base::git;
+use kapell_base::secrets::is_env_file;
+
 use super::facts::{Facts, RepoFacts};
 use super::rules::Rules;
-use crate::files::{MAX_BYTES, indexable, is_env_file, read_text, text_of};
-use crate::{GitSource, Source, git};
+use crate::files::{MAX_BYTES, indexable, read_text, text_of};
+use crate::{GitSource, Source};
 
 /// The commit that `revision` names in a repository, if it names one.
 pub fn resolve(root: &Path, revision: &str) -> io::Result<Option<String>> {
     let wanted = format!("{revision}^{{commit}}");
-    let output = git(root)
+    let output = git::reading(root)
         .args(["rev-parse", "--verify", "--quiet", "--end-of-options", &wanted])
         .output()?;
     Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned()))
@@ -60,7 +63,8 @@ pub fn facts_at(
 
 /// The path and the id of each plain file in the source's folder.
 fn blobs(history: &GitSource, commit: &str) -> io::Result<Vec<(String, String)>> {
-    let output = git(&history.dir()).args(["ls-tree", "-r", "-l", "-z", commit]).output()?;
+    let output =
+        git::reading(&history.dir()).args(["ls-tree", "-r", "-l", "-z", commit]).output()?;
     if !output.status.success() {
         return Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
     }
@@ -82,7 +86,7 @@ fn read_blobs(
     blobs: &[(String, String)],
     mut each: impl FnMut(&str, &[u8]),
 ) -> io::Result<()> {
-    let mut command = git(root);
+    let mut command = git::reading(root);
     command
         .args(["cat-file", "--batch"])
         .stdin(Stdio::piped())

@@ -7,8 +7,10 @@ mod walk;
 use std::fs;
 use std::path::Path;
 
-pub(crate) use role::{Role, is_code, is_env_file};
-pub use role::{indexable, is_secret};
+use kapell_base::secrets::is_private_key;
+
+pub use role::indexable;
+pub(crate) use role::{Role, is_code};
 pub(crate) use stamp::{Clock, Stamp};
 pub(crate) use walk::walk;
 
@@ -33,7 +35,8 @@ pub(crate) fn text_of(bytes: &[u8]) -> Option<String> {
     let is_api = text.starts_with(r#"{"openapi""#) || text.starts_with(r#"{"swagger""#);
     let is_minified = text.len() > 4096 && text.len() / lines > MAX_MEAN_LINE && !is_api;
     let is_written = !is_minified && !text.contains('\0') && !is_generated(&text);
-    (is_written && !is_private_key(&text)).then_some(text)
+    let is_pem = text.starts_with("-----BEGIN") || is_private_key(&text);
+    (is_written && !is_pem).then_some(text)
 }
 
 /// Generators say so in a comment at the top.
@@ -43,9 +46,4 @@ fn is_generated(text: &str) -> bool {
     comments.map(str::to_ascii_lowercase).any(|line| {
         line.contains("generated") && GENERATED_MARKS.iter().any(|mark| line.contains(mark))
     })
-}
-
-fn is_private_key(text: &str) -> bool {
-    text.lines().next().is_some_and(|line| line.starts_with("-----BEGIN"))
-        || text.starts_with('{') && text.contains("PRIVATE KEY-----")
 }

@@ -1,5 +1,6 @@
 //! What a path says about a file.
 
+use kapell_base::secrets::is_possible_secret;
 use serde::{Deserialize, Serialize};
 
 /// What a file is for.
@@ -44,12 +45,6 @@ const TEST_FOLDERS: &str = "test tests spec specs __tests__ __mocks__ mocks e2e 
     __fixtures__ testdata";
 const TEST_ENDINGS: [&str; 9] =
     ["_test", ".test", "-test", ".spec", "_spec", "_tests", ".stories", ".cy", "conftest"];
-const SECRET_EXTENSIONS: &str =
-    "pem key crt cer der p8 p12 pfx jks keystore ppk gpg kdbx tfstate tfvars";
-const SECRET_NAMES: &str = ".netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials .dockercfg \
-    .dev.vars id_rsa id_dsa id_ecdsa id_ed25519 kubeconfig";
-const SECRET_FOLDERS: &str = ".ssh .aws .gnupg .kube";
-const SECRET_WORDS: [&str; 6] = ["secret", "credential", "password", "passwd", "token", "apikey"];
 
 fn listed(list: &str, word: &str) -> bool {
     !word.is_empty()
@@ -66,31 +61,8 @@ fn parts(path: &str) -> (&str, &str, &str) {
     (folders, name, name.rsplit_once('.').map_or("", |(_, extension)| extension))
 }
 
-/// Whether a file is likely to hold credentials. Code about them, as `token.service.ts`, is not.
-pub fn is_secret(path: &str) -> bool {
-    let path = path.to_lowercase();
-    let (folders, name, extension) = parts(&path);
-    let is_code = listed(SOURCE_EXTENSIONS, extension) || listed("md proto graphql", extension);
-    let names_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.contains(word));
-    is_env_file(&path)
-        || listed(SECRET_EXTENSIONS, extension)
-        || listed(SECRET_NAMES, name)
-        || folders.split('/').any(|folder| listed(SECRET_FOLDERS, folder))
-        || !is_code && names_secret(name)
-        || !is_code
-            && folders.split('/').any(|folder| listed("secrets .secrets credentials", folder))
-}
-
 pub(crate) fn is_code(path: &str) -> bool {
     listed(SOURCE_EXTENSIONS, parts(path).2)
-}
-
-pub(crate) fn is_env_file(path: &str) -> bool {
-    let name = parts(path).1.to_ascii_lowercase();
-    name.ends_with(".env")
-        || name.starts_with(".env.")
-        || name.starts_with(".env-")
-        || name == ".envrc"
 }
 
 /// Whether a path, from the top of its repository, is indexed as far as its name can tell.
@@ -101,7 +73,7 @@ pub fn indexable(path: &str) -> bool {
         || name.ends_with('~')
         || SKIPPED_ENDINGS.split(' ').any(|ending| name.ends_with(ending))
         || path.match_indices('/').any(|(end, _)| is_skipped_folder(&path[..end]))
-        || is_secret(path))
+        || is_possible_secret(path))
 }
 
 pub(super) fn is_skipped_folder(path: &str) -> bool {
@@ -128,7 +100,7 @@ impl Role {
             || TEST_ENDINGS.iter().any(|ending| stem.ends_with(ending))
             || ["Test.", "Tests.", "Spec."].iter().any(|ending| parts(path).1.contains(ending));
         let is_manifest = stem.starts_with("requirements") || stem == "cmakelists";
-        if is_secret(path) {
+        if is_possible_secret(path) {
             Self::Unread
         } else if is_test {
             Self::Test
@@ -148,18 +120,6 @@ impl Role {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn secrets_are_told_from_code_about_secrets() {
-        let secrets = ".env a/.ENV.local prod.env tls/server.key .ssh/config credentials.json \
-            k8s/db-secret.yaml secrets/db id_rsa .npmrc";
-        for path in secrets.split(' ') {
-            assert!(is_secret(path) && !indexable(path), "{path}");
-        }
-        for path in ["src/token.service.ts", "password_reset.py", "environment.ts", ".gitignore"] {
-            assert!(!is_secret(path) && indexable(path), "{path}");
-        }
-    }
 
     #[test]
     fn copied_code_is_told_from_a_package_of_the_same_name() {

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use kapell_base::secrets::is_env_file;
 
-use super::{Clock, Stamp, indexable, is_env_file, role};
+use super::{Clock, Stamp, indexable, role};
 use crate::Source;
 
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];

@@ -1,9 +1,10 @@
 //! Clues from what people wrote in context files.
 
 use foldhash::HashMap;
+use kapell_text::shorten;
 
+use super::Clue;
 use super::ticket::Ticket;
-use super::{Clue, shorten};
 use crate::Index;
 use crate::contracts::Route;
 use crate::terms::{self, Term};

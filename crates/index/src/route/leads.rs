@@ -1,7 +1,9 @@
 //! The files to open in a repository, and the line in each.
 
+use kapell_text::shorten;
+
+use super::Lead;
 use super::model::{Evidence, damping};
-use super::{Lead, shorten};
 use crate::files::{self, Role};
 use crate::terms::{self, Term};
 

@@ -7,10 +7,11 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
+use kapell_text::shorten;
 
+use super::Clue;
 use super::leads::is_comment;
 use super::ticket::Ticket;
-use super::{Clue, shorten};
 use crate::files::{self, Role};
 use crate::{Index, terms};
 

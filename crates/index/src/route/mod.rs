@@ -57,14 +57,6 @@ pub struct Lead {
     pub text: String,
 }
 
-/// `text`, cut to `limit` characters with an ellipsis.
-pub fn shorten(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
-}
-
 /// Something in the ticket that points at one repository.
 #[derive(Debug)]
 struct Clue {

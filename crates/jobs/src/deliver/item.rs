@@ -90,10 +90,7 @@ pub fn work_on(
         .find(is_free)
         .unwrap_or_default()
         .map(|path| Path::new(&way).join(path).display().to_string());
-    let head = kapell_index::git(home).args(["rev-parse", "--verify", "HEAD"]).output();
-    let head = head.ok().filter(|it| it.status.success());
-    let commit =
-        head.map_or("0000000".into(), |it| String::from_utf8_lossy(&it.stdout).trim().into());
+    let commit = kapell_base::git::head(home).unwrap_or_else(|| "0000000".into());
     let ticket = item.ticket.as_ref().map(|ticket| ticket.binding.clone());
     Ok(Work { title, slug: item.key.clone().unwrap_or(topic), commit, spec, plan, ticket })
 }

@@ -6,6 +6,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use kapell_base::secrets::{is_possible_secret, is_secret_folder};
 use kapell_runtime::library::{CallError, Context};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,13 +19,7 @@ const MOST_LINES: usize = 200;
 const LONGEST_LINE: usize = 500;
 const LARGEST_FILE: u64 = 8 << 20;
 
-const CLOSED_FOLDERS: [&str; 5] = [".git", ".claude", ".ssh", ".aws", "node_modules"];
-const KEY_FILES: [&str; 5] = ["pem", "key", "crt", "p12", "pfx"];
-const SECRET_WORDS: [&str; 4] = ["secret", "credential", "password", "token"];
-/// Code that handles secrets is named after them, and holds none.
-const SOURCE: &str = "c cc cjs clj cpp cs cshtml css dart erb erl ex exs fs go gql graphql groovy \
-    h hbs hpp html java js jsx kt lua mjs php proto py razor rb rs scala scss sql svelte swift ts \
-    tsx vue";
+const CLOSED_FOLDERS: [&str; 3] = [".git", ".claude", "node_modules"];
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -107,29 +102,10 @@ impl Allowed {
     }
 }
 
-pub fn is_source(extension: &str) -> bool {
-    SOURCE.split(' ').any(|source| source == extension)
-}
-
 fn is_denied(path: &Path, is_folder: bool) -> bool {
     let path = path.to_string_lossy().to_lowercase();
-    if path.split('/').any(|part| CLOSED_FOLDERS.contains(&part)) {
-        return true;
-    }
-    if is_folder {
-        return false;
-    }
-    let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-    // `secrets.py` is the one source file that usually does hold them.
-    let is_code = is_source(extension) && stem != "secrets";
-    let named_secret = SECRET_WORDS.iter().any(|word| name.contains(word))
-        || folders.split('/').any(|folder| matches!(folder, "secrets" | ".secrets"));
-    kapell_index::is_secret(&path)
-        || name.starts_with(".env.")
-        || extension == "env"
-        || KEY_FILES.contains(&extension)
-        || (named_secret && !is_code)
+    path.split('/').any(|part| CLOSED_FOLDERS.contains(&part))
+        || if is_folder { path.split('/').any(is_secret_folder) } else { is_possible_secret(&path) }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

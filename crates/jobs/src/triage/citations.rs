@@ -6,6 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
+use kapell_base::secrets::is_code_extension;
 use kapell_runtime::library::Context;
 use regex::{Captures, Regex};
 use schemars::JsonSchema;
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::access::{Allowed, Refusal, is_source};
+use super::access::{Allowed, Refusal};
 use super::report::Citation;
 
 /// A quote this near its cited line is put right here, which is cheaper than another model call.
@@ -178,7 +179,7 @@ impl<'a> Checker<'a> {
             Some(extension) => {
                 let like_it = |file: &String| Path::new(file).extension() == path.extension();
                 path.components().count() > 1
-                    || is_source(extension)
+                    || is_code_extension(extension)
                     || self.listing(author).iter().any(like_it)
             }
             // `Dockerfile:3` is one, and `auth:4000` and `library/node:20` are not.

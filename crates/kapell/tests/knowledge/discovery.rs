@@ -129,7 +129,7 @@ fn a_list_cannot_name_a_private_folder_or_a_path_as_a_name() {
 
 #[test]
 fn an_address_is_cloned_only_after_a_yes() {
-    let scratch = shop();
+    let mut scratch = shop();
     let url = format!("file://{}", scratch.dir.join("orders").display());
     let repos = serde_json::json!([{ "name": "copy", "path": url }]);
     scratch.write(
@@ -138,7 +138,11 @@ fn an_address_is_cloned_only_after_a_yes() {
     );
     scratch.kapell(&["-C", "hub", "init", "--yes"]).exits(2).says("--clone");
     assert!(!scratch.dir.join("hub/copy").exists());
+    // As in a git hook, whose index a clone must not overwrite.
+    let hooks_index = scratch.top.join("index");
+    scratch.set_var("GIT_INDEX_FILE", hooks_index.display().to_string());
     scratch.kapell(&["-C", "hub", "init", "--yes", "--clone"]).exits(0).prints("copy: registered");
+    assert!(!hooks_index.exists());
 }
 
 #[test]

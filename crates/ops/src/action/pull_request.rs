@@ -1,9 +1,10 @@
 //! Which checkout holds the pull request, and what to compare it with.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::Stdio;
 
+use kapell_base::git;
 use kapell_workspace::Workspace;
 use serde::Deserialize;
 
@@ -46,11 +47,11 @@ impl PullRequest {
         let roots: BTreeSet<_> = workspace.all().filter_map(|repo| repo.git_root.clone()).collect();
         roots.into_iter().find_map(|root| {
             // The commit's own text names its parents even in a shallow clone.
-            let commit = git(&root, &["cat-file", "commit", "HEAD"])?;
+            let commit = git::answer(&root, &["cat-file", "commit", "HEAD"])?;
             let header = commit.lines().take_while(|line| !line.is_empty());
             let parents: Vec<_> = header.filter_map(|line| line.strip_prefix("parent ")).collect();
             let merged_into = match parents[..] {
-                _ if git(&root, &["rev-parse", "HEAD"])? == self.head.sha => None,
+                _ if git::head(&root)? == self.head.sha => None,
                 [base, head] if head == self.head.sha => Some(base.to_owned()),
                 _ => return None,
             };
@@ -62,7 +63,7 @@ impl PullRequest {
     /// and other people's changes would count as the pull request's.
     pub fn base(&self, Checkout { root, merged_into }: &Checkout) -> Result<String, Error> {
         let Some(base) = merged_into else {
-            return git(root, &["merge-base", "--end-of-options", &self.base.sha, "HEAD"])
+            return git::answer(root, &["merge-base", "--end-of-options", &self.base.sha, "HEAD"])
                 .ok_or_else(|| {
                     Error::usage(
                         "the checkout does not reach back to where the pull request branches off",
@@ -71,26 +72,14 @@ impl PullRequest {
                 });
         };
         // With the checkout's own settings, which hold its credential.
-        let mut fetch = Command::new("git");
-        fetch.arg("-C").arg(root).args([
-            "fetch",
-            "--quiet",
-            "--depth=1",
-            "--no-tags",
-            "origin",
-            base,
-        ]);
+        let mut fetch = git::users(root);
+        fetch.args(["fetch", "--quiet", "--depth=1", "--no-tags", "origin", base]);
         fetch.env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null());
-        let is_there = git(root, &["cat-file", "-e", base]).is_some()
+        let is_there = git::answer(root, &["cat-file", "-e", base]).is_some()
             || fetch.output().is_ok_and(|output| output.status.success());
         is_there.then(|| base.clone()).ok_or_else(|| {
             Error::usage(format!("the checkout lacks the base {base}, and it cannot be fetched"))
                 .hint("give actions/checkout `fetch-depth: 2`")
         })
     }
-}
-
-fn git(root: &Path, args: &[&str]) -> Option<String> {
-    let output = kapell_index::git(root).args(args).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

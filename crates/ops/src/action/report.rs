@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use kapell_engine::template::{code_span, markdown_with_code};
-use kapell_index::shorten;
+use kapell_text::{first_few, shorten};
 use kapell_workspace::Workspace;
 
 use crate::contracts::{Break, Change, Diff, Evidence};
@@ -32,7 +32,7 @@ pub fn annotations(diff: &Diff, workspace: &Workspace, root: Option<&Path>) -> V
         |change: &Change| format!("{} ({}): {}", change.contract, change.kind, change.change);
     // GitHub shows only a step's first ten, so each change comes before any of the uses.
     let changes = diff.comparison.breaking.iter().map(|Break { change, consumers }| {
-        let uses = first(consumers.iter().map(ToString::to_string), MOST_USES).join("\n");
+        let uses = first_few(consumers.iter().map(ToString::to_string), MOST_USES).join("\n");
         let text = format!("{}. It is used at:\n{uses}", headline(change));
         mark(&change.at, text.clone()).unwrap_or_else(|| command("error", &[], &text))
     });
@@ -62,15 +62,15 @@ pub fn markdown(diff: &Diff) -> String {
         count => format!("### kapell: {count} breaking changes\n\n"),
     };
     let breaks = found.breaking.iter().map(|Break { change, consumers }| {
-        let uses = first(consumers.iter().map(|at| format!("used at {}", code(at))), MOST_USES);
+        let uses = first_few(consumers.iter().map(|at| format!("used at {}", code(at))), MOST_USES);
         uses.iter().fold(row(change), |text, used| format!("{text}\n  - {used}"))
     });
-    text.extend(first(breaks, 5 * MOST_ROWS).iter().map(|item| format!("- {item}\n")));
+    text.extend(first_few(breaks, 5 * MOST_ROWS).iter().map(|item| format!("- {item}\n")));
     let unread = found.unparsed.iter().map(|file| code(format!("{}/{}", file.repo, file.path)));
     let lists = [
-        ("Gone or changed, with no use found", first(found.removed.iter().map(row), MOST_ROWS)),
-        ("Added", first(found.added.iter().map(row), MOST_ROWS)),
-        ("Not read in full", first(unread, MOST_ROWS)),
+        ("Gone or changed, with no use found", first_few(found.removed.iter().map(row), MOST_ROWS)),
+        ("Added", first_few(found.added.iter().map(row), MOST_ROWS)),
+        ("Not read in full", first_few(unread, MOST_ROWS)),
     ];
     for (title, rows) in lists.iter().filter(|(_, rows)| !rows.is_empty()) {
         text += &format!("\n**{title}**\n\n");
@@ -100,10 +100,4 @@ fn row(Change { kind, contract, change, at }: &Change) -> String {
 
 fn code(text: impl ToString) -> String {
     code_span(&shorten(&text.to_string(), 200))
-}
-
-/// The first `most` items, and a last one that counts the rest.
-fn first(items: impl ExactSizeIterator<Item = String>, most: usize) -> Vec<String> {
-    let rest = items.len().saturating_sub(most);
-    items.take(most).chain((rest > 0).then(|| format!("and {rest} more"))).collect()
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use kapell_base::git;
 use kapell_jobs::ticket::is_name;
 
 use super::{PATIENCE, Repository, is_users_host, run};
@@ -22,12 +23,10 @@ pub(crate) struct Remote {
 
 impl Checkout<'_> {
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut git = Command::new("git");
-        git.env_clear().envs(&self.env.vars).arg("-C").arg(self.dir).args(args);
-        // git sets these for its hooks, and kapell may run in one.
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
-            git.env_remove(name);
-        }
+        let mut git = git::users(self.dir);
+        let vars =
+            self.env.vars.iter().filter(|(name, _)| !git::HOOK_VARIABLES.contains(&name.as_str()));
+        git.env_clear().envs(vars).args(args);
         git
     }
 

@@ -5,7 +5,7 @@ mod shelves;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kapell_engine::{Catalog, Found, Program, Resource, Signature, compile};
@@ -184,14 +184,8 @@ fn is_path(name: &str) -> bool {
 fn beside(from: &str, name: &str) -> String {
     let (prefix, from) =
         from.strip_prefix(BUILT_IN).map_or(("", from), |inside| (BUILT_IN, inside));
-    let mut path = PathBuf::new();
-    for part in Path::new(from).parent().unwrap_or(Path::new("")).join(name).components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if path.file_name().is_some() => _ = path.pop(),
-            part => path.push(part),
-        }
-    }
+    let path =
+        kapell_base::paths::folded(&Path::new(from).parent().unwrap_or(Path::new("")).join(name));
     format!("{prefix}{}", path.display())
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use kapell_agents::{Conversation, HostTool, Turn, mcp};
+use kapell_base::lock;
 use kapell_engine::evaluate::Given;
 use kapell_engine::program::{Agent, Pick};
 use kapell_engine::{Found, Resource};
@@ -16,11 +17,10 @@ use super::sessions::conversation_folder;
 use super::site::Site;
 use super::turns::Talk;
 use super::{Break, Done, Job};
-use crate::book::lock;
 use crate::catalog::Finder;
 use crate::journal::{Entry, Session};
 use crate::library::ToolCall;
-use crate::role::{Role, split_front_matter};
+use crate::role::Role;
 use crate::trees::Lease;
 
 const MOST_REPAIRS: usize = 2;
@@ -335,6 +335,6 @@ fn preface(skill: &Found, workspace: &Path) -> String {
     format!(
         "Follow this skill for the task below it.\n\n<skill file={:?}>\n{}\n</skill>\n\n",
         path.strip_prefix(workspace).unwrap_or(path),
-        split_front_matter(&skill.text).1.trim()
+        kapell_text::without_front_matter(&skill.text).trim()
     )
 }

@@ -50,13 +50,8 @@ pub fn review(
 }
 
 pub fn bullets(faults: &[String]) -> String {
-    let more =
-        faults.len().checked_sub(MOST_FAULTS + 1).map(|rest| format!("and {} more", rest + 1));
-    faults
+    kapell_text::first_few(faults.iter().cloned(), MOST_FAULTS)
         .iter()
-        .take(MOST_FAULTS)
-        .cloned()
-        .chain(more)
         .map(|fault| format!("- {fault}"))
         .collect::<Vec<_>>()
         .join("\n")

@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use kapell_base::lock;
 use kapell_engine::Hash;
 use kapell_engine::evaluate::Given;
 use kapell_engine::template::Template;
 use serde_json::json;
 
 use super::{Break, Done, Job};
-use crate::book::lock;
 use crate::error::at;
 use crate::question::{Answer, Question, ReviewFile, Topic, Verdict};
 
@@ -93,11 +93,7 @@ impl<'a> Job<'a> {
             .join(format!("{:.8}", Hash::of(format!("{} {path} {sha256}", self.name()))));
         let copy = folder.join(source.file_name().unwrap_or_default());
         if !copy.exists() {
-            let partial = folder.with_extension("partial");
-            fs::create_dir_all(&folder)
-                .and_then(|()| fs::write(&partial, content))
-                .and_then(|()| fs::rename(&partial, &copy))
-                .map_err(at(&copy))?;
+            kapell_base::files::replace(&copy, &content).map_err(at(&copy))?;
         }
         Ok(ReviewFile { path, copy, sha256 })
     }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use kapell_base::lock;
 use kapell_engine::Hash;
 use kapell_sandbox::Cancel;
 
-use crate::book::lock;
 use crate::journal::{Effects, Session};
 
 pub struct Sessions {

@@ -8,7 +8,6 @@ use kapell_agents::Tool;
 use kapell_engine::{Found, Problem};
 
 use crate::matter::Matter;
-pub use crate::matter::split_front_matter;
 use rules::{Effect, Rules};
 
 /// What a role without a list of tools has. `edit` still needs the step's `write`.
