@@ -28,7 +28,7 @@ pub fn as_in(copy: &Path, workspace: Workspace) -> Workspace {
 
 /// The run then finds this snapshot and its view in the cache.
 pub fn layout(env: &Env, project: &Project, options: &Options) -> Result<trees::Layout, Error> {
-    let workspace = options.git_ref.as_ref().and_then(|_| Workspace::discover(&env.dir).ok());
+    let workspace = options.git_ref.as_ref().and(project.workspace.as_ref());
     let Some(workspace) = workspace.filter(|it| it.layout != Layout::Repositories) else {
         return Ok(project.layout.clone());
     };
@@ -37,7 +37,7 @@ pub fn layout(env: &Env, project: &Project, options: &Options) -> Result<trees::
     let name = folder.path().file_name().unwrap_or_default().to_string_lossy();
     let settings = project.machine.tree_settings(options);
     let trees = Trees::open(&env.home, &name, folder.path(), project.layout.clone(), settings)?;
-    let then = trees.view(None, &Heads::default()).map(|view| as_in(&view.dir, workspace));
+    let then = trees.view(None, &Heads::default()).map(|view| as_in(&view.dir, workspace.clone()));
     trees::forget_run(&env.home, &name)?;
-    Ok(crate::project::layout_of(then?))
+    Ok(crate::project::layout_of(&then?))
 }

@@ -14,6 +14,8 @@ use crate::settings::Settings;
 use crate::{Env, Error};
 
 pub(crate) struct Project {
+    /// `None` in a plain folder.
+    pub workspace: Option<Workspace>,
     pub layout: Layout,
     pub folders: Folders,
     pub machine: Arc<Machine>,
@@ -28,7 +30,8 @@ impl Project {
     }
 
     pub fn with_library(env: &Env, library: Library) -> Result<Self, Error> {
-        let layout = layout(env)?;
+        let workspace = workspace(env)?;
+        let layout = layout_or_folder(env, workspace.as_ref());
         let Settings { options, sandbox, agents, allow, read, copy, setup, warnings } =
             Settings::read(env, &layout.root)?;
         let folders = Folders {
@@ -59,7 +62,7 @@ impl Project {
                 .filter(|_| cfg!(debug_assertions))
                 .and_then(|point| point.parse().ok()),
         };
-        Ok(Self { layout, folders, machine: Arc::new(machine), options, warnings })
+        Ok(Self { workspace, layout, folders, machine: Arc::new(machine), options, warnings })
     }
 
     /// With runs driven by the workers of `cluster`, if there is one.
@@ -73,28 +76,33 @@ impl Project {
     }
 }
 
-/// A workflow needs no repository: a plain folder is a workspace too.
 pub(crate) fn layout(env: &Env) -> Result<Layout, Error> {
+    Ok(layout_or_folder(env, workspace(env)?.as_ref()))
+}
+
+fn workspace(env: &Env) -> Result<Option<Workspace>, Error> {
     match Workspace::discover(&env.dir) {
-        Ok(workspace) => Ok(layout_of(workspace)),
-        Err(kapell_workspace::Error::NoRepository { .. }) => {
-            Ok(Layout { root: env.dir.clone(), repos: Vec::new() })
-        }
-        Err(error) => Err(error.into()),
+        Err(kapell_workspace::Error::NoRepository { .. }) => Ok(None),
+        found => Ok(Some(found?)),
     }
+}
+
+/// A workflow needs no repository: a plain folder is a workspace too.
+fn layout_or_folder(env: &Env, workspace: Option<&Workspace>) -> Layout {
+    workspace.map_or_else(|| Layout { root: env.dir.clone(), repos: Vec::new() }, layout_of)
 }
 
 pub(crate) fn repo_names(layout: &Layout) -> Vec<&str> {
     layout.repos.iter().map(|repo| &*repo.name).collect()
 }
 
-pub(crate) fn layout_of(workspace: Workspace) -> Layout {
+pub(crate) fn layout_of(workspace: &Workspace) -> Layout {
     let repos = workspace.all().map(|repo| Repo {
         name: repo.name.clone(),
         dir: repo.dir.clone(),
         git_root: repo.git_root.clone(),
     });
-    Layout { repos: repos.collect(), root: workspace.root }
+    Layout { repos: repos.collect(), root: workspace.root.clone() }
 }
 
 impl From<kapell_runtime::Error> for Error {
