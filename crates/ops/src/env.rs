@@ -1,8 +1,8 @@
 //! The surroundings of a command. Libraries get them as arguments and never read them themselves.
 
 use std::collections::BTreeMap;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
@@ -39,16 +39,10 @@ impl Env {
             Some(home) => PathBuf::from(home),
             None => base.state_dir().unwrap_or_else(|| base.data_dir()).join("kapell"),
         };
-        // Journals hold tickets and source, so nobody else may read them.
-        let home = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&home)
-            .and_then(|()| home.canonicalize())
-            .map_err(|error| {
-                Error::usage(format!("cannot create {}: {error}", home.display()))
-                    .hint("set KAPELL_HOME to a folder that you can write")
-            })?;
+        let home = private_folder(&home).map_err(|error| {
+            Error::usage(format!("cannot create {}: {error}", home.display()))
+                .hint("set KAPELL_HOME to a folder that you can write")
+        })?;
         Ok(Self {
             dir,
             home,
@@ -68,5 +62,34 @@ impl Env {
     /// An environment variable that is set and not empty.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.vars.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}
+
+/// Journals hold tickets and source, so nobody else may read them.
+fn private_folder(path: &Path) -> std::io::Result<PathBuf> {
+    const PRIVATE: u32 = 0o700;
+    DirBuilder::new().recursive(true).mode(PRIVATE).create(path)?;
+    // An empty one was made for kapell. One that holds other things is not kapell's to close.
+    if path.metadata()?.permissions().mode() & 0o077 != 0 && path.read_dir()?.next().is_none() {
+        // A mounted volume may belong to someone else, who has chosen its mode.
+        let _ = std::fs::set_permissions(path, Permissions::from_mode(PRIVATE));
+    }
+    path.canonicalize()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_that_was_made_by_hand_is_closed_unless_it_holds_other_things() {
+        let top = tempfile::tempdir().unwrap();
+        let empty = top.path().join("empty");
+        std::fs::create_dir(&empty).unwrap();
+        for (folder, mode) in [(&*empty, 0o700), (top.path(), 0o755)] {
+            std::fs::set_permissions(folder, Permissions::from_mode(0o755)).unwrap();
+            let home = private_folder(folder).unwrap();
+            assert_eq!(home.metadata().unwrap().permissions().mode() & 0o777, mode);
+        }
     }
 }
