@@ -399,6 +399,7 @@ impl<'a, 'c> Inference<'a, 'c> {
             BinOpKind::ScOr => left.or(&right),
             BinOpKind::Concat => Shape::String,
             BinOpKind::Add if matches!(left.bare(), Shape::List(_)) => left.or(&right),
+            BinOpKind::Add => sum(&left, &right).unwrap_or(Shape::Any),
             _ => Shape::Any,
         }
     }
@@ -462,6 +463,13 @@ fn constant_text<'e>(expression: &'e Expr<'_>) -> Option<&'e str> {
         Expr::Const(constant) => constant.value.as_str(),
         _ => None,
     }
+}
+
+/// The range of a sum of two ranges, which may be a loop's bound.
+fn sum(left: &Shape, right: &Shape) -> Option<Shape> {
+    let (Shape::Int(a, b), Shape::Int(c, d)) = (left, right) else { return None };
+    let add = |x: &Option<i64>, y: &Option<i64>| x.zip(*y).and_then(|(x, y)| x.checked_add(y));
+    Some(Shape::Int(Some(add(a, c)?), Some(add(b, d)?)))
 }
 
 pub(crate) fn item_of(list: &Shape) -> Shape {

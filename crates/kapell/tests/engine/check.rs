@@ -162,6 +162,10 @@ steps:
     flow.kapell(&["check", "flow.yaml"]).exits(0).prints("at most 1 + 3 × the items of build.");
     flow.edit("inputs: { n: int }\nsteps: [{ id: again, loop: '{{ inputs.n + 1 }}', steps: [{ agent: Try }] }]");
     flow.kapell(&["check", "flow.yaml"]).exits(0).prints("at most the rounds of again.");
+    flow.edit(
+        "inputs: { n: 0..5 }\nsteps: [{ loop: '{{ inputs.n + 1 }}', steps: [{ agent: Try }] }]",
+    );
+    flow.kapell(&["check", "flow.yaml"]).exits(0).prints("Agent calls: at most 6.");
 }
 
 #[test]
