@@ -66,3 +66,20 @@ fn a_schema_on_one_line_is_read_and_one_past_the_limit_is_named() {
     shop.write("stock/openapi.json", schema(1 << 20));
     shop.kapell(&["impact", "--diff", "HEAD"]).exits(0).prints("larger than 1 MiB");
 }
+
+#[test]
+fn a_misspelt_kind_of_kubernetes_object_is_named() {
+    let shop = shop();
+    for (file, version, kind) in [
+        ("slip", "apps/v1", "Deploymnet"),
+        ("sound", "v1", "Service"),
+        ("unread", "v1", "Secret"),
+        ("custom", "example.com/v1", "Jobs"),
+    ] {
+        let object = format!("apiVersion: {version}\nkind: {kind}\nmetadata: {{ name: stock }}\n");
+        shop.write(format!("stock/k8s/{file}.yaml"), object);
+    }
+    let map = shop.kapell(&["map", "--json"]).exits(0).json();
+    let [slip] = &map["unparsed"].as_array().unwrap()[..] else { panic!("{}", map["unparsed"]) };
+    assert_eq!(slip["reason"], "unknown kind `Deploymnet`; did you mean `Deployment`?");
+}

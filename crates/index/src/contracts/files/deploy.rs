@@ -5,6 +5,25 @@ use super::tree::Node;
 use crate::contracts::facts::{Setting, Workload};
 use crate::contracts::names::{file_name, folder};
 
+/// The kinds of Kubernetes object that run containers, and the others that the map reads.
+const RUNNERS: [&str; 7] =
+    ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod", "Rollout"];
+const OTHER_KINDS: [&str; 4] = ["ConfigMap", "Service", "Ingress", "List"];
+
+/// Names a `kind` that is one slip away from one that the map reads.
+pub fn misspelt_kind(document: &Node) -> Option<String> {
+    // Other groups bring kinds of their own.
+    let group = document.text_at("apiVersion")?.rsplit_once('/').map_or("", |(group, _)| group);
+    let kind = document
+        .text_at("kind")
+        .filter(|_| ["", "apps", "batch", "networking.k8s.io"].contains(&group))?;
+    let is_near =
+        |known: &&str| strsim::osa_distance(&known.to_lowercase(), &kind.to_lowercase()) <= 1;
+    let meant =
+        RUNNERS.into_iter().chain(OTHER_KINDS).find(is_near).filter(|meant| *meant != kind)?;
+    Some(format!("unknown kind `{kind}`; did you mean `{meant}`?"))
+}
+
 pub fn workloads(document: &Node) -> Vec<Workload> {
     match document.text_at("kind") {
         Some("List") => document.items_at("items").flat_map(workloads).collect(),
@@ -75,7 +94,7 @@ fn kubernetes(kind: &str, document: &Node) -> Option<Workload> {
         "Service" => {
             (vec![name], app_in("spec.selector").into_iter().chain([name]).collect(), vec![])
         }
-        "Deployment" | "StatefulSet" | "DaemonSet" | "Job" | "CronJob" | "Pod" | "Rollout" => {
+        _ if RUNNERS.contains(&kind) => {
             let lists = document.find_all("containers");
             let containers: Vec<&Node> =
                 lists.into_iter().flat_map(Node::entries).map(|(_, each)| each).collect();

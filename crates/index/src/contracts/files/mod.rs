@@ -100,7 +100,7 @@ fn structured(path: &str, text: &str, is_json: bool, facts: &mut Facts) -> Resul
         }
         facts.workloads.extend(workloads);
     }
-    Ok(())
+    documents.iter().find_map(|document| deploy::misspelt_kind(document)).map_or(Ok(()), Err)
 }
 
 /// The first group that took part in each match, and its line.
