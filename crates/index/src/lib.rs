@@ -15,7 +15,6 @@ mod terms;
 pub use files::indexable;
 pub use git::Commit;
 pub use index::{Error, Index};
-pub use kapell_base::git::reading as git;
 pub use route::{Candidate, Hints, Lead, Routing};
 pub use source::{GitSource, Source};
 pub use terms::{stems, words};

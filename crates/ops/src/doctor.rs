@@ -33,7 +33,7 @@ pub struct Check {
 
 pub fn doctor(env: &Env) -> Result<Diagnosis, Error> {
     let Project { machine, options, .. } = Project::open(env)?;
-    let git = kapell_index::git(&env.dir).arg("--version").output();
+    let git = kapell_base::git::reading(&env.dir).arg("--version").output();
     let git = git.map(|git| String::from_utf8_lossy(&git.stdout).trim().to_owned());
     let git = git.map_err(|error| format!("cannot run git ({error}); install it"));
     let sandbox = Confinement::detect(machine.sandbox, &machine.host);
