@@ -140,12 +140,12 @@ result:
   qa: "{{ verify.qa.results }}"
   untested: >-
     {{ verify.qa.untested if verify.qa.ok
-       else build.items | map(attribute='attempt.tests.untested') | flatten }}
+       else build.items | selectattr('ok') | map(attribute='attempt.tests.untested') | flatten }}
   breaks: "{{ verify.impact.breaks }}"
   compared: "{{ verify.impact.compared }}"
   altered: "{{ verify.altered.files }}"
   handbacks: >-
-    {{ [build.items | map(attribute='attempt.rounds') | flatten | map(attribute='handback'),
-        verify.rounds | map(attribute='rework.items') | flatten | map(attribute='handback'),
+    {{ [build.items | selectattr('attempt') | map(attribute='attempt.rounds') | flatten | map(attribute='handback'),
+        verify.rounds | map(attribute='rework.items') | flatten | selectattr('handback') | map(attribute='handback'),
         verify.rounds | map(attribute='audited'), verify.rounds | map(attribute='tested')]
        | flatten | selectattr('ok') | sort(attribute='at') }}

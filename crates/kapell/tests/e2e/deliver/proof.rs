@@ -170,3 +170,13 @@ fn an_author_who_writes_nothing_is_asked_again() {
     ran.says("asked twice, and did not write docs/specs/").says("It is unclear.");
     scratch.kapell(&["resume"]).exits(3).says("The author: Here it is.");
 }
+
+#[test]
+fn a_halt_before_the_last_task_still_reports_those_that_finished() {
+    let coder = vec![runs("echo two > other"), reports("Did one."), reports("No."), reports("No.")];
+    let model = building(&["other", "state", "check"], coder);
+    let scratch = project(&model, &[]);
+    planned(&scratch);
+    approve(&scratch).exits(1).prints("Mend other (green)").prints("Did one.");
+    assert_eq!(result(&scratch)["tasks"], json!([1]));
+}
