@@ -38,7 +38,6 @@ pub use link::link;
 pub use map::{
     Contract, Edge, Evidence, Forward, Kind, Map, Repo, Shared, Side, Unmatched, Unparsed,
 };
-pub use mentions::mention;
 pub use query::Usage;
 pub use revision::{facts_at, resolve};
 pub(crate) use route::Route;

@@ -161,6 +161,14 @@ fn a_ref_brings_back_the_services_as_they_were() {
         (&json!("auth"), &json!("services/auth/"))
     );
     assert_eq!(route["owners"][0]["commits"][0]["subject"], "Start");
+
+    let flow = "steps:
+  - { run: echo > services/auth/src/server.js, write: [services] }
+  - { id: impact, call: contracts.impact }
+result: '{{ impact.breaks }}'";
+    scratch.write("flow.yaml", flow);
+    let ran = scratch.kapell(&["run", "flow.yaml", "--json", "--no-sandbox", "--ref", "main"]);
+    assert_eq!(ran.exits(0).json()["result"][0]["contract"], "POST /login");
 }
 
 #[test]

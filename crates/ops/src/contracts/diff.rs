@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use kapell_index::contracts::{compare, facts_at, mention, resolve};
+use kapell_index::contracts::{compare, facts_at, resolve};
 use serde::Serialize;
 
 use crate::contracts::Comparison;
@@ -49,10 +49,6 @@ pub fn impact_diff(env: &Env, revision: &str) -> Result<Diff, Error> {
         return Err(Error::usage(format!("no repository here has a revision called {revision}"))
             .hint("name a branch, tag or commit, such as HEAD or origin/main; a shallow clone may need `git fetch`"));
     }
-    let comparison = compare(&before, &after, |call, field| {
-        let (source, facts) =
-            sources.iter().zip(&after).find(|(source, _)| source.name == call.repo)?;
-        mention(source, facts, call, field)
-    });
+    let comparison = compare(&before, &after, sources);
     Ok(Diff { revision: revision.to_owned(), compared, skipped, comparison })
 }

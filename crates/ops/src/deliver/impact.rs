@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kapell_index::Index;
-use kapell_index::contracts::{Break, compare, mention};
+use kapell_index::contracts::{Break, compare};
 use kapell_runtime::library::{CallError, Context, Library};
 use kapell_workspace::Workspace;
 use schemars::JsonSchema;
@@ -38,7 +38,10 @@ fn impact(env: &Env, context: &dyn Context) -> Result<Impact, CallError> {
     if context.layout().repos.len() < 2 {
         return Ok(Impact::default());
     }
-    let workspace = Workspace::discover(&env.dir).map_err(CallError::new)?;
+    let mut workspace = Workspace::discover(&env.dir).map_err(CallError::new)?;
+    if context.git_ref().is_some() {
+        workspace = crate::at_ref::as_in(&context.original_tree(None)?, workspace);
+    }
     let index = |original: bool| -> Result<Index, CallError> {
         let root = if original { context.original_tree(None)? } else { context.tree(None)? };
         let folders: BTreeMap<&str, _> =
@@ -47,11 +50,7 @@ fn impact(env: &Env, context: &dyn Context) -> Result<Impact, CallError> {
         open_index_at(env, &workspace, folder, context.git_ref()).map_err(CallError::new)
     };
     let (before, now) = (index(true)?.facts(), index(false)?);
-    let after = now.facts();
-    let comparison = compare(&before, &after, |call, field| {
-        let (source, facts) = now.sources().iter().zip(&after).find(|it| it.0.name == call.repo)?;
-        mention(source, facts, call, field)
-    });
+    let comparison = compare(&before, &now.facts(), now.sources());
     let broken = |Break { change, consumers }| Broken {
         contract: change.contract,
         change: change.change,

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::facts::{RepoFacts, Rpc};
 use super::link::link_remembering;
 use super::map::{Contract, Edge, Evidence, Kind, Map, Side, Unparsed};
+use super::mentions::mention;
 use super::route::Route;
+use crate::Source;
 use proto::{changed_protos, protos};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,12 +46,12 @@ pub struct Break {
 
 type Breaks = BTreeMap<Change, BTreeSet<Evidence>>;
 
-/// `mentions(call, field)` finds a line that names a proto field in the repository that makes `call`.
-pub fn compare(
-    before: &[RepoFacts],
-    after: &[RepoFacts],
-    mentions: impl Fn(&Evidence, &str) -> Option<Evidence>,
-) -> Comparison {
+/// `sources` are those of `after`, in its order. Their code is searched for proto fields that changed.
+pub fn compare(before: &[RepoFacts], after: &[RepoFacts], sources: &[Source]) -> Comparison {
+    let mentions = |call: &Evidence, field: &str| {
+        let (source, facts) = sources.iter().zip(after).find(|(it, _)| it.name == call.repo)?;
+        mention(source, facts, call, field)
+    };
     let former: Vec<&Rpc> = protos(before).flat_map(|(_, _, proto)| &proto.rpcs).collect();
     let (old, new) = (link_remembering(before, &[]), link_remembering(after, &former));
     let mut changes: Breaks =
