@@ -1,3 +1,5 @@
+//! A workspace and its repositories, once they are found.
+
 use std::path::{Path, PathBuf};
 
 use kapell_index::{GitSource, Source};

@@ -2,16 +2,13 @@
 
 use console::{Alignment, Term, measure_text_width, pad_str, style};
 use jiff::Timestamp;
+pub use kapell_text::count;
 
 /// Prose is not folded into a column narrower than this.
 const NARROWEST: usize = 24;
 const GAP: &str = "  ";
 /// Before the cells that have moved under their row.
 const UNDER: &str = "    ";
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 pub fn age(time: Timestamp) -> String {
     let age = Timestamp::now().duration_since(time);

@@ -6,9 +6,8 @@ use std::process::{Command, Stdio};
 
 use kapell_sandbox::Confinement;
 use kapell_testkit::Scratch;
+use kapell_testkit::flow::eventually;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-
-use crate::cell::wait_until;
 
 /// A run whose step leaves a daemon. Both have `mark` among their arguments.
 fn hanging_run(scratch: &Scratch, confinement: Confinement, mark: &str, more: &str) -> Command {
@@ -50,14 +49,14 @@ fn no_signal_to_kapell_leaves_a_descendant() {
             let scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
             let mark = scratch.top.display().to_string() + "-mark";
             let mut kapell = hanging_run(&scratch, *confinement, &mark, "").spawn().unwrap();
-            wait_until("the daemon is up", || {
+            eventually("the daemon is up", || {
                 !living(|it| it == format!("{mark}-daemon")).is_empty()
             });
             let pid = Pid::from_child(&kapell);
             if to_group { kill_process_group(pid, signal) } else { kill_process(pid, signal) }
                 .unwrap();
             kapell.wait().unwrap();
-            wait_until("the tree is dead", || living(|it| it.contains(&mark)).is_empty());
+            eventually("the tree is dead", || living(|it| it.contains(&mark)).is_empty());
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use kapell_sandbox::{Cancel, Confinement, Host, Launch, Launcher, Output, Policy};
 use kapell_testkit::Scratch;
@@ -83,15 +82,4 @@ pub const LEAVE_A_DAEMON: &str =
 
 pub fn is_locked(path: &Path) -> bool {
     File::open(path).expect("the lock file exists").try_lock().is_err()
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    for _ in 0..6000 {
-        if holds() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    panic!("gave up waiting until {what}");
 }

@@ -3,8 +3,9 @@
 use std::thread;
 
 use kapell_sandbox::{Cancel, Error, Launch};
+use kapell_testkit::flow::eventually;
 
-use crate::cell::{LEAVE_A_DAEMON, each, each_with, is_locked, wait_until};
+use crate::cell::{LEAVE_A_DAEMON, each, each_with, is_locked};
 
 #[test]
 fn a_normal_exit_ends_the_whole_tree() {
@@ -23,7 +24,7 @@ fn cancelling_ends_the_whole_tree_and_no_other() {
         let mut other = cell.launcher.spawn(&cell.launch("cat"), &Cancel::new()).unwrap();
         let launch = cell.launch(&format!("trap '' TERM; {LEAVE_A_DAEMON}; sleep 300"));
         let step = cell.launcher.spawn(&launch, &run.child().child()).unwrap();
-        wait_until("the daemon is up", || cell.tree.join("up").exists());
+        eventually("the daemon is up", || cell.tree.join("up").exists());
         assert!(is_locked(&held));
         run.cancel();
         assert!(step.wait().unwrap().cancelled);
@@ -39,13 +40,13 @@ fn the_lock_is_held_until_the_tree_is_dead() {
     each(|cell| {
         let launch = cell.launch(&format!("{LEAVE_A_DAEMON}; sleep 300"));
         let step = cell.launcher.spawn(&launch, &Cancel::new()).unwrap();
-        wait_until("the daemon is up", || cell.tree.join("up").exists());
+        eventually("the daemon is up", || cell.tree.join("up").exists());
         let lock = cell.scratch.home.join("lock");
         drop(cell.launcher);
         assert!(is_locked(&lock));
         drop(step);
         assert!(!is_locked(&cell.tree.join("held")));
-        wait_until("the lock is free", || !is_locked(&lock));
+        eventually("the lock is free", || !is_locked(&lock));
     });
 }
 

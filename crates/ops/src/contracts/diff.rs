@@ -1,3 +1,5 @@
+//! `impact --diff`: what the working files break since a revision.
+
 use std::collections::HashMap;
 use std::path::Path;
 

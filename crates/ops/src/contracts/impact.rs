@@ -1,3 +1,5 @@
+//! `impact`: who uses a contract, or what a file provides.
+
 use std::collections::BTreeSet;
 use std::path::Path;
 

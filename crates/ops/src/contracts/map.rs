@@ -1,3 +1,5 @@
+//! `map`, and checking the examples of the user's own rules.
+
 use crate::contracts::Map;
 use crate::knowledge::{Opened, open};
 use crate::{Env, Error};

@@ -52,11 +52,7 @@ pub fn graph(
             if state == SummaryState::Current && !rebuild { &mut skipped } else { &mut wanted };
         list.push(repo.name.clone());
     }
-    let start = (!wanted.is_empty()).then(|| Start {
-        workflow: WORKFLOW.into(),
-        inputs: [("repos".to_owned(), wanted.into())].into_iter().collect(),
-        ..Start::default()
-    });
+    let start = (!wanted.is_empty()).then(|| Start::of(WORKFLOW, [("repos", wanted.into())]));
     Ok(GraphPlan { start, skipped })
 }
 

@@ -1,7 +1,9 @@
+//! `ask`: a question about a repository, the workspace or an earlier run.
+
 use kapell_jobs::triage::Work;
 use serde::Deserialize;
 
-use super::{require_agents, start, workspace_for};
+use super::{require_agents, workspace_for};
 use crate::runs::{self, Conclusion, Options, Start};
 use crate::{Env, Error};
 
@@ -27,7 +29,7 @@ pub fn ask(env: &Env, options: &Options, question: Question) -> Result<Start, Er
         ("repo", repo.unwrap_or_default().into()),
         ("earlier", outcome.unwrap_or_default().into()),
     ];
-    Ok(Start { continues, ..start("ask", inputs) })
+    Ok(Start { continues, ..Start::of("ask", inputs) })
 }
 
 /// The repository whose specialist has most to say about a run.

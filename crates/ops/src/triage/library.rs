@@ -1,3 +1,5 @@
+//! What the built-in jobs know of the workspace: its services and their index.
+
 use kapell_jobs::Known;
 use kapell_runtime::library::{CallError, Context, Library};
 use kapell_workspace::Workspace;

@@ -4,7 +4,6 @@ mod ask;
 mod library;
 
 use kapell_workspace::Workspace;
-use serde_json::Value;
 
 pub use ask::{Question, ask};
 pub use library::library;
@@ -15,7 +14,7 @@ use crate::{Env, Error};
 /// Without `agents`, the report comes from the index alone.
 pub fn triage(env: &Env, ticket: String, agents: bool) -> Result<Start, Error> {
     workspace_for(env, "ticket", &ticket)?;
-    Ok(start("triage", [("ticket", ticket.into()), ("agents", agents.into())]))
+    Ok(Start::of("triage", [("ticket", ticket.into()), ("agents", agents.into())]))
 }
 
 /// For an issue on GitHub, whose text follows any `words` of the user's own.
@@ -36,7 +35,7 @@ pub fn deliberate(
     let workspace = workspace_for(env, "incident", &incident)?;
     require_agents(env, options)?;
     let limit = confirmed.then(|| ("ask_above", workspace.repos.len().into()));
-    Ok(start("deliberate", [("incident", incident.into())].into_iter().chain(limit)))
+    Ok(Start::of("deliberate", [("incident", incident.into())].into_iter().chain(limit)))
 }
 
 /// Finds bad input here, where it is a usage error and no run has been made.
@@ -57,9 +56,4 @@ fn require_agents(env: &Env, options: &Options) -> Result<(), Error> {
     Err(Error::usage("no agent is set up, and this command needs one").hint(
         "`kapell doctor` says how to add one; `kapell triage`, `route` and `map` work without",
     ))
-}
-
-fn start(workflow: &str, inputs: impl IntoIterator<Item = (&'static str, Value)>) -> Start {
-    let inputs = inputs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-    Start { workflow: workflow.to_owned(), inputs, ..Start::default() }
 }

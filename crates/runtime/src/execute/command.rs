@@ -202,11 +202,5 @@ pub fn failure_of(output: &Output, policy: &Policy, lease: &Lease) -> Option<Str
 }
 
 pub fn listing(names: &[String]) -> String {
-    const MOST: usize = 8;
-    match names.split_at_checked(MOST) {
-        Some((first, rest)) if !rest.is_empty() => {
-            format!("{} and {} more", first.join(", "), rest.len())
-        }
-        _ => names.join(", "),
-    }
+    kapell_text::first_few(names.iter().cloned(), 8).join(", ")
 }

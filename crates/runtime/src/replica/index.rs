@@ -40,7 +40,7 @@ pub fn refresh(cluster: &dyn Cluster, home: &Path) -> Result<(), Error> {
             scope.spawn(move || share.iter().try_for_each(|(to, it)| update(cluster, to, it)))
         });
         let threads: Vec<_> = shares.collect();
-        threads.into_iter().try_for_each(|thread| thread.join().unwrap_or(Ok(())))
+        threads.into_iter().try_for_each(|thread| thread.join().expect("an update does not panic"))
     })
 }
 

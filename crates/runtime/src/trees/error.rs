@@ -60,14 +60,8 @@ impl Error {
 }
 
 fn listed(names: &[String]) -> String {
-    const SHOWN: usize = 20;
-    let shown: Vec<String> =
-        names.iter().take(SHOWN).map(|name| name.replace(char::is_control, "?")).collect();
-    match names.len() {
-        0 => "none".to_owned(),
-        1..=SHOWN => shown.join(", "),
-        count => format!("{} and {} more", shown.join(", "), count - SHOWN),
-    }
+    let shown = names.iter().map(|name| name.replace(char::is_control, "?"));
+    if names.is_empty() { "none".to_owned() } else { kapell_text::first_few(shown, 20).join(", ") }
 }
 
 /// Names the file in an I/O error.

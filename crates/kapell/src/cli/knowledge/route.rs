@@ -48,12 +48,8 @@ fn render(routing: &Routing) -> String {
         text.push('\n');
     }
     if !rest.is_empty() {
-        let names: Vec<_> = rest.iter().take(5).map(|candidate| plain(&candidate.repo)).collect();
-        let more = match rest.len() - names.len() {
-            0 => String::new(),
-            more => format!(" and {more} more"),
-        };
-        let _ = writeln!(text, "Less likely: {}{more}", names.join(", "));
+        let names = kapell_text::first_few(rest.iter().map(|candidate| plain(&candidate.repo)), 5);
+        let _ = writeln!(text, "Less likely: {}", names.join(", "));
     }
     if !routing.keywords.is_empty() {
         let _ = writeln!(text, "Keywords: {}", plain(&routing.keywords.join(", ")));
