@@ -26,7 +26,11 @@ pub const FUEL: u64 = 5_000_000;
 /// Of what a template gives.
 pub const LARGEST_VALUE: usize = 128 << 20;
 pub const DEEPEST_VALUE: usize = 100;
+/// Of what a block gives, which holds its steps. The journal reads no JSON deeper than 128.
+pub const DEEPEST_BLOCK: usize = 120;
 
 pub const MOST_ITEMS: usize = 100_000;
+/// Of every `each` together. One inside another multiplies.
+pub const MOST_ITEMS_IN_A_RUN: usize = 500_000;
 pub const MOST_KEY_BYTES: usize = 1024;
 pub const MOST_ROUNDS: u32 = 10_000;

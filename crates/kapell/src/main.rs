@@ -2,6 +2,7 @@
 
 mod cli;
 mod mcp;
+mod pace;
 mod web;
 
 use std::process::ExitCode;

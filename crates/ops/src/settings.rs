@@ -175,11 +175,16 @@ fn read(path: &Path) -> Result<File, Error> {
     let wrong = |error: &dyn std::fmt::Display| {
         Error::usage(format!("cannot read {}: {error}", path.display()))
     };
-    match kapell_text::read(path) {
+    match read_text(path) {
         Ok(text) => toml::from_str(&text).map_err(|error| wrong(&error.to_string().trim_end())),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(File::default()),
         Err(error) => Err(wrong(&error)),
     }
+}
+
+/// The text of a TOML file, which takes forty times its size to parse.
+pub fn read_text(path: &Path) -> std::io::Result<String> {
+    kapell_text::decode(&kapell_text::bytes(path, 1 << 20)?)
 }
 
 fn from_environment(env: &Env) -> Result<File, Error> {

@@ -4,10 +4,15 @@ use std::fmt::Display;
 
 use jsonc_parser::common::Ranged;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
-use jsonc_parser::{ParseOptions, ast};
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{ParseOptions, Scanner, ast};
 use kapell_engine::{Found, Problem, Problems};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+const DEEPEST: usize = 64;
+/// Keys and values. Each takes some hundred bytes once it is parsed.
+const MOST_PARTS: usize = 1_000_000;
 
 pub struct Document<'a> {
     file: &'a Found,
@@ -28,6 +33,7 @@ fn options() -> ParseOptions {
 impl<'a> Document<'a> {
     pub fn parse(file: &'a Found) -> Result<Self, Problem> {
         let problem = |at: usize, message| Problem::new(&file.path, &file.text, at..at, message);
+        check_size(&file.text).map_err(|(at, excess)| problem(at, excess))?;
         let parsed = jsonc_parser::parse_to_ast(&file.text, &Default::default(), &options())
             .map_err(|it| problem(it.range().start, format!("this is not JSON: {}", it.kind())))?;
         let tree = parsed.value.ok_or_else(|| problem(0, "the file is empty".to_owned()))?;
@@ -90,7 +96,10 @@ impl<'a> Document<'a> {
         let length = self.read::<Option<Vec<Value>>>(pointer)?.unwrap_or_default().len();
         if length > most {
             return Err(self
-                .problem(pointer, format!("the list has {length} items; the limit is {most}"))
+                .problem(
+                    pointer,
+                    format!("the list has {length} items; the limit is {most}, so split the work"),
+                )
                 .into());
         }
         let (mut items, mut problems) = (Vec::new(), Vec::new());
@@ -102,6 +111,28 @@ impl<'a> Document<'a> {
         }
         if problems.is_empty() { Ok(items) } else { Err(Problems(problems)) }
     }
+}
+
+/// Gives the place where a limit is passed. Faults of syntax are the parser's to report.
+fn check_size(text: &str) -> Result<(), (usize, String)> {
+    let (mut scanner, mut depth, mut parts) = (Scanner::new(text, &Default::default()), 0, 0);
+    while let Ok(Some(token)) = scanner.scan() {
+        match token {
+            Token::Comma | Token::Colon => {}
+            Token::OpenBrace | Token::OpenBracket => (depth, parts) = (depth + 1, parts + 1),
+            Token::CloseBrace | Token::CloseBracket => depth = usize::saturating_sub(depth, 1),
+            _ => parts += 1,
+        }
+        let excess = if depth > DEEPEST {
+            format!("the JSON is nested more than {DEEPEST} deep; flatten it")
+        } else if parts > MOST_PARTS {
+            format!("the JSON has more than {MOST_PARTS} parts; keep the data in a file of its own")
+        } else {
+            continue;
+        };
+        return Err((scanner.token_start(), excess));
+    }
+    Ok(())
 }
 
 /// `text` with `wanted` as its content. What is the same already keeps its bytes.

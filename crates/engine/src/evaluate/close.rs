@@ -4,8 +4,18 @@ use serde_json::{Map, Value, json};
 
 use super::{Given, Step, Values, keyed, stored};
 use crate::core::{Outcome, Part, Status};
+use crate::limits::DEEPEST_BLOCK;
 use crate::program::{Closing, Kind, Workflow};
 use crate::template::{Template, TemplateError, data, text_of};
+
+fn depth(value: &Value) -> usize {
+    let inside = match value {
+        Value::Array(items) => items.iter().map(depth).max(),
+        Value::Object(fields) => fields.values().map(depth).max(),
+        _ => return 0,
+    };
+    inside.unwrap_or(0) + 1
+}
 
 impl Step<'_> {
     /// `diff` is what the block changed. The root gives `result` and `report`.
@@ -36,6 +46,12 @@ impl Step<'_> {
                     .collect::<Result<_, _>>()?,
             ),
         };
+        if given.fields.values().any(|field| depth(field) > DEEPEST_BLOCK) {
+            let excess = format!(
+                "with its steps, its value is nested more than {DEEPEST_BLOCK} deep; move some of them into a `use`"
+            );
+            given = Given::failure(self.node, excess);
+        }
         given.diff = diff;
         // What went wrong inside comes before a template that then could not be rendered.
         if let Some((status, error)) = self.trouble(values)? {

@@ -74,11 +74,7 @@ fn frames(text: &str) -> Vec<Frame> {
         if is_library && !may_be_own {
             continue;
         }
-        for frame in frames_in(&line[..line.floor_char_boundary(MAX_LINE_BYTES)]) {
-            if !frames.iter().any(|known| (&known.path, known.line) == (&frame.path, frame.line)) {
-                frames.push(frame);
-            }
-        }
+        add_frames(&line[..line.floor_char_boundary(MAX_LINE_BYTES)], &mut frames);
         if frames.len() >= MAX_FRAMES {
             break;
         }
@@ -86,10 +82,10 @@ fn frames(text: &str) -> Vec<Frame> {
     frames
 }
 
-fn frames_in(line: &str) -> Vec<Frame> {
+/// Adds those that `frames` does not have yet.
+fn add_frames(line: &str, frames: &mut Vec<Frame>) {
     let line = line.replace('\\', "/");
     let in_path = |c: char| c.is_alphanumeric() || "/._-@+$[]".contains(c);
-    let mut frames = Vec::new();
     for token in line.split(|c| !in_path(c)).filter(|token| token.contains('.')) {
         let start = token.as_ptr().addr() - line.as_ptr().addr();
         let (before, after) = (&line[..start], &line[start + token.len()..]);
@@ -108,10 +104,12 @@ fn frames_in(line: &str) -> Vec<Frame> {
             Some(package) => format!("{}/{token}", package.replace('.', "/")),
             None => token.to_owned(),
         };
+        if frames.iter().any(|known| known.line == number && known.path == path) {
+            continue;
+        }
         let context = [terms::terms(before), terms::terms(after)].concat();
         frames.push(Frame { path, line: number, is_package: package.is_some(), context });
     }
-    frames
 }
 
 fn line_number(after: &str) -> Option<u32> {

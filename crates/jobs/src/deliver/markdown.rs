@@ -14,12 +14,16 @@ pub struct Section {
 
 pub fn sections(text: &str) -> Vec<Section> {
     let (mut sections, mut in_heading) = (Vec::<Section>::new(), false);
+    // The sections that have not ended, outermost first.
+    let mut open: Vec<usize> = Vec::new();
     for (event, at) in Parser::new(text).into_offset_iter() {
         match (event, sections.last_mut()) {
             (Event::Start(Tag::Heading { level, .. }), _) => {
                 let level = level as usize;
-                let open = |it: &&mut Section| it.level >= level && it.span.end == text.len();
-                sections.iter_mut().filter(open).for_each(|it| it.span.end = at.start);
+                while let Some(ended) = open.pop_if(|it| sections[*it].level >= level) {
+                    sections[ended].span.end = at.start;
+                }
+                open.push(sections.len());
                 sections.push(Section { level, title: String::new(), span: at.start..text.len() });
                 in_heading = true;
             }
@@ -43,7 +47,8 @@ pub fn prose(text: &str) -> Vec<&str> {
     let is_shown = |line: &&str| {
         end += line.len();
         let first = end - line.trim_start().len();
-        !hidden.iter().any(|block| block.contains(&first))
+        let next = hidden.get(hidden.partition_point(|block| block.end <= first));
+        !next.is_some_and(|block| block.contains(&first))
     };
     text.split_inclusive('\n').filter(is_shown).map(str::trim).collect()
 }

@@ -21,6 +21,8 @@ use super::{DRAFT, layout};
 const VERSION: u32 = 2;
 /// A model has to hold all of it, and its workflow, in mind.
 const MOST_BYTES: usize = 200_000;
+const MOST_STEPS: usize = 200;
+const MOST_MENTIONS: usize = 1000;
 /// The agents that opencode and Claude Code have built in, and the roles that stand in for them.
 const STAND_INS: [(&str, &str); 5] = [
     ("general", "general"),
@@ -102,11 +104,10 @@ impl Protocol {
             );
             return Err(matter.problem("", limit).into());
         }
-        let protocol = reader.protocol(name, &matter);
-        reader.problems.sort();
+        let protocol = reader.protocol(name, &matter)?;
         match reader.problems.is_empty() {
             true => Ok((protocol, reader.warnings)),
-            false => Err(Problems(reader.problems)),
+            false => Err(reader.problems.into_iter().collect()),
         }
     }
 
@@ -119,13 +120,23 @@ impl Protocol {
 }
 
 impl Reader<'_> {
-    fn protocol(&mut self, name: &str, matter: &Matter) -> Protocol {
+    fn protocol(&mut self, name: &str, matter: &Matter) -> Result<Protocol, Problem> {
         let text = &*self.file.text;
         let body = text.len() - matter.body.trim_start().len()..text.len();
         let project = &self.finder.folders.project;
         let is_file = |name: &str| crate::tasks::is_inside(name) && project.join(name).is_file();
         let mut places = Placeholders::find(text, body.start, is_file);
         let layout::Steps { items, left_out } = layout::steps(text, body.start);
+        if let Some(item) = items.get(MOST_STEPS) {
+            let limit = format!("a protocol has at most {MOST_STEPS} steps; split it");
+            return Err(self.problem(item.digits.clone(), limit));
+        }
+        if let Some(mention) = places.mentions.get(MOST_MENTIONS) {
+            let limit = format!(
+                "a protocol has at most {MOST_MENTIONS} `@` words; move long texts into skills"
+            );
+            return Err(self.problem(mention.clone(), limit));
+        }
         if let Some(digits) = left_out {
             let message = "this item is no step, since a heading above it ends the steps; if it is one, number it on from the last step";
             self.warnings.push(self.problem(digits, message.to_owned()));
@@ -164,7 +175,7 @@ impl Reader<'_> {
             step: *step,
             text: places.template(text, words.clone()),
         };
-        Protocol {
+        Ok(Protocol {
             name: name.to_owned(),
             description: matter.text("description"),
             // opencode may add a variant, which no back end takes as part of the name.
@@ -176,7 +187,7 @@ impl Reader<'_> {
             skills: self.skills(body.start),
             words: places.words,
             prelude: places.steps(),
-        }
+        })
     }
 
     fn warn_of_numbers(&mut self, items: &[layout::Item]) {
@@ -349,8 +360,8 @@ impl Reader<'_> {
         }
         let words: Vec<&str> =
             text.split(|it: char| !it.is_alphanumeric() && !"-_".contains(it)).collect();
-        known
-            .retain(|name| text.to_lowercase().contains("skill") && words.contains(&name.as_str()));
+        let names_any = text.to_lowercase().contains("skill");
+        known.retain(|name| names_any && words.contains(&name.as_str()));
         known.sort();
         known
     }

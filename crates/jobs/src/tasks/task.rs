@@ -1,6 +1,7 @@
 //! One task, and what can be wrong with a graph of them.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 use kapell_engine::{cycles, unknown};
@@ -8,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+const MOST_UNKNOWN: usize = 100;
 const MOST_ID_BYTES: usize = 200;
 
 /// A task as a session file holds it.
@@ -85,6 +87,7 @@ pub fn upstream(graph: &[Vec<usize>], from: usize) -> Vec<bool> {
 pub fn faults(tasks: &[Task]) -> Vec<(String, String)> {
     let mut faults = Vec::new();
     let ids = || tasks.iter().map(|task| &task.id);
+    let (known, mut unknown_ones) = (ids().collect::<BTreeSet<_>>(), 0);
     for (index, Task { id, description, dependencies, files, network, .. }) in
         tasks.iter().enumerate()
     {
@@ -98,7 +101,9 @@ pub fn faults(tasks: &[Task]) -> Vec<(String, String)> {
             fault("description", format!("task `{id}` has an empty description"));
         }
         for (at, other) in dependencies.iter().enumerate() {
-            if !ids().any(|known| known == other) {
+            // Each suggestion is a search, so only the first few are made.
+            if !known.contains(other) && unknown_ones < MOST_UNKNOWN {
+                unknown_ones += 1;
                 let message =
                     format!("task `{id}` depends on an {}", unknown("task", other, ids()));
                 fault(&format!("dependencies/{at}"), message);

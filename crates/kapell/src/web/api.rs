@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::extract::{Path, Query, State};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::followers::Followers;
-use super::{markdown, reply};
+use super::{markdown, reply, room};
+use crate::pace::Pace;
 
 /// As for a ticket on standard input.
 const LARGEST_BODY: usize = 8 << 20;
@@ -26,6 +27,7 @@ const DELIVERIES: u32 = 500;
 struct App {
     env: Env,
     followers: Followers,
+    pace: Pace,
     webhooks: Option<Arc<Webhooks>>,
     hook_urls: BTreeMap<&'static str, String>,
 }
@@ -37,7 +39,9 @@ pub fn routes(
     webhooks: Option<Arc<Webhooks>>,
     hook_urls: BTreeMap<&'static str, String>,
 ) -> Router {
-    Router::new()
+    let app =
+        App { env, followers: Followers::default(), pace: Pace::default(), webhooks, hook_urls };
+    let routes = Router::new()
         .route("/api/workspace", get(workspace))
         .route("/api/map", get(map))
         .route("/api/route", post(route))
@@ -53,8 +57,8 @@ pub fn routes(
         .route("/api/runs/{run}/resume", post(resume))
         .route("/api/deliveries", get(deliveries))
         .route("/api/deliveries/{id}/retry", post(retry))
-        .layer(DefaultBodyLimit::max(LARGEST_BODY))
-        .with_state(Arc::new(App { env, followers: Followers::default(), webhooks, hook_urls }))
+        .with_state(Arc::new(app));
+    room::around(routes, LARGEST_BODY)
 }
 
 async fn call<T: Serialize>(
@@ -87,7 +91,8 @@ async fn route(app: Shared, Json(ticket): Json<Ticket>) -> Response {
 }
 
 async fn start(app: Shared, Json(ticket): Json<Ticket>) -> Response {
-    call(app, move |App { env, .. }| {
+    call(app, move |App { env, pace, .. }| {
+        pace.admit()?;
         let agents = !ticket.no_model && runs::has_backend(env, &Options::default())?;
         let run = runs::prepare(env, triage::triage(env, ticket.text, agents)?)?.begin()?;
         Ok(json!({ "run": runs::detach(env, run)? }))

@@ -9,6 +9,7 @@ mod guard;
 mod hooks;
 mod markdown;
 mod reply;
+mod room;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr, TcpListener};

@@ -14,6 +14,10 @@ pub async fn blocking(work: impl FnOnce() -> Response + Send + 'static) -> Respo
         .unwrap_or_else(|panic| of::<()>(Err(Error::failed(panic))))
 }
 
+pub fn refusal(status: StatusCode, reason: &str) -> Response {
+    (status, Json(json!({ "error": reason }))).into_response()
+}
+
 pub fn of<T: Serialize>(result: Result<T, Error>) -> Response {
     match result {
         Ok(value) => Json(value).into_response(),

@@ -62,7 +62,7 @@ pub struct Config {
 
 impl Config {
     pub fn read(env: &Env, path: &Path) -> Result<Self, Error> {
-        let text = kapell_text::read(&env.dir.join(path)).map_err(Error::usage);
+        let text = crate::settings::read_text(&env.dir.join(path)).map_err(Error::usage);
         text.and_then(|text| Self::parse(env, &text)).map_err(|error| Error {
             message: format!("cannot use {}: {}", path.display(), error.message.trim_end()),
             ..error

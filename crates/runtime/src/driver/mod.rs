@@ -12,6 +12,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use kapell_engine::core::{Command, Event, Key, Outcome, Phase, Record, Work};
+use kapell_engine::limits::MOST_ITEMS_IN_A_RUN;
 
 pub use reach::{Core, Remote};
 
@@ -54,6 +55,8 @@ pub struct Driver<'a> {
     /// Work that the core has given up, and that has not come back yet.
     aborted: BTreeSet<Key>,
     alarms: BTreeMap<(Instant, usize), Alarm>,
+    /// Of the `each` steps that it has opened.
+    items: usize,
     alarms_set: usize,
     /// Inbox files whose message is logged, and not yet durable.
     read_messages: Vec<PathBuf>,
@@ -82,6 +85,7 @@ impl<'a> Driver<'a> {
             held: BTreeMap::new(),
             aborted: BTreeSet::new(),
             alarms: BTreeMap::new(),
+            items: 0,
             alarms_set: 0,
             read_messages: Vec::new(),
             looked: None,
@@ -226,6 +230,9 @@ impl<'a> Driver<'a> {
 
     fn take(&mut self, work: Work, ended: Ended) -> Result<(), Error> {
         let was_aborted = self.aborted.remove(&work.key);
+        if let Ended::Recorded(Record { outcome: Outcome::Items { items, .. }, .. }) = &ended {
+            self.items += items.len();
+        }
         let event = match ended {
             Ended::Broken(error) => return Err(error.into()),
             Ended::Recorded(record) => Event::Recorded(work.key, record),
@@ -241,7 +248,14 @@ impl<'a> Driver<'a> {
                 return Ok(());
             }
         };
-        self.apply(event)
+        self.apply(event)?;
+        if self.items > MOST_ITEMS_IN_A_RUN {
+            let excess = format!(
+                "its `each` steps have more than {MOST_ITEMS_IN_A_RUN} items in all; split the work into several runs"
+            );
+            self.halt(Key { step: "".into(), phase: Phase::Halt }, excess)?;
+        }
+        Ok(())
     }
 
     fn apply(&mut self, event: Event) -> Result<(), Error> {

@@ -8,6 +8,9 @@ use wildmatch::WildMatch;
 
 use crate::matter::Matter;
 
+/// Each is held against every other.
+const MOST_RULES: usize = 2000;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
@@ -125,6 +128,11 @@ impl Rules {
         rules.extend(denied.map(|(name, pattern, _)| rule(name, pattern, Effect::Deny)));
         if matter.text("permissionMode").is_some_and(|mode| mode == "plan") {
             rules.push(rule("edit", "*", Effect::Deny));
+        }
+        if rules.len() > MOST_RULES {
+            let excess =
+                format!("its tools and permissions make over {MOST_RULES} rules; use wildcards");
+            return Err(matter.problem("", excess));
         }
         Ok(Self(rules))
     }
