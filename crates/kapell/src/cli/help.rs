@@ -7,7 +7,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory, FromArgMatches};
 
 use super::layout::hanging;
-use super::output::{Exit, remark};
+use super::output::{Exit, plain, remark};
 use super::{Cli, input};
 
 const HEADING: Style = Style::new().bold().underline();
@@ -44,9 +44,11 @@ pub fn parse() -> Result<Cli, Exit> {
     let arguments = input::with_pasted_text_last();
     let matches = command().try_get_matches_from(&arguments);
     matches.and_then(|matches| Cli::from_arg_matches(&matches)).map_err(|error| {
+        // The complaint quotes the arguments, so it is made again from their harmless form.
+        let words: Vec<_> = arguments.iter().map(|it| plain(&it.to_string_lossy())).collect();
+        let error = command().try_get_matches_from(&words).err().unwrap_or(error);
         let _ = error.print();
-        let words: Vec<_> = arguments.iter().skip(1).map(|it| it.to_string_lossy()).collect();
-        advice(&error, &words.join(" ")).iter().for_each(|advice| remark(advice));
+        advice(&error, &words[1..].join(" ")).iter().for_each(|advice| remark(advice));
         if error.use_stderr() { Exit::Usage } else { Exit::Done }
     })
 }

@@ -56,7 +56,7 @@ pub fn ask(question: &str) -> Option<String> {
     if !at_terminal() {
         return None;
     }
-    eprint!("{question} ");
+    super::output::prompt(&format!("{question} "));
     let mut line = String::new();
     let read = std::io::stdin().read_line(&mut line).ok()?;
     (read > 0).then(|| line.trim().to_owned())

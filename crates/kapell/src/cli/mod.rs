@@ -7,6 +7,7 @@ mod contracts;
 mod deliver;
 mod doctor;
 mod dry_run;
+mod escapes;
 mod help;
 mod input;
 mod knowledge;

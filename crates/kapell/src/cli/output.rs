@@ -1,6 +1,5 @@
 //! Results go to stdout and everything else to stderr. Text from users and agents stays text.
 
-use std::fmt::Write as _;
 use std::io::Write as _;
 use std::process::ExitCode;
 
@@ -8,8 +7,9 @@ use console::style;
 use kapell_ops::{Error, ErrorKind};
 use serde::Serialize;
 
-use super::layout;
+pub use super::escapes::{json, plain};
 pub use super::layout::table;
+use super::{escapes, layout};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -31,14 +31,14 @@ pub struct Output {
 }
 
 impl Output {
-    /// Prints `value` under `--json`, and otherwise its text. Pass what others wrote through [`plain`].
+    /// Prints `value` under `--json`, and otherwise its text.
     pub fn show<T: Serialize>(
         &self,
         value: &T,
         text: impl FnOnce(&T) -> String,
     ) -> Result<(), Error> {
         let text = if self.json {
-            serde_json::to_string(value).map_err(Error::failed)?
+            json(&serde_json::to_string(value).map_err(Error::failed)?)
         } else {
             text(value)
         };
@@ -67,7 +67,7 @@ pub fn print(text: &str) -> Result<(), Error> {
     if text.is_empty() {
         return Ok(());
     }
-    match writeln!(std::io::stdout().lock(), "{}", text.trim_end_matches('\n')) {
+    match print_line(text.trim_end_matches('\n')) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::failed(format!("cannot write the result: {error}")))
         }
@@ -75,21 +75,17 @@ pub fn print(text: &str) -> Result<(), Error> {
     }
 }
 
-/// Prints a line on stderr. A run outlives a closed terminal, so a failure is ignored.
-pub fn remark(line: &str) {
-    let _ = std::io::stderr().write_all(format!("{}\n", layout::sentences(line)).as_bytes());
+pub fn print_line(text: &str) -> std::io::Result<()> {
+    writeln!(std::io::stdout().lock(), "{}", escapes::guarded(text, console::colors_enabled()))
 }
 
-/// Spells out the characters that a terminal would obey.
-pub fn plain(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
-            let _ = write!(safe, "{}", character.escape_default());
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
+/// Prints a line on stderr.
+pub fn remark(line: &str) {
+    prompt(&format!("{}\n", layout::sentences(line)));
+}
+
+/// Writes to stderr. A run outlives a closed terminal, so a failure is ignored.
+pub fn prompt(text: &str) {
+    let text = escapes::guarded(text, console::colors_enabled_stderr());
+    let _ = std::io::stderr().write_all(text.as_bytes());
 }

@@ -144,7 +144,7 @@ pub fn hook() -> Result<Exit, Error> {
         .map_err(|error| Error::usage(format!("cannot read the hook's event: {error}")))?;
     let program = std::env::current_exe().map_err(Error::usage)?;
     if let Some(answer) = plugin::hook(&event, &program, &Env::vars_of_process())? {
-        print(&answer.to_string())?;
+        print(&super::output::json(&answer.to_string()))?;
     }
     Ok(Exit::Done)
 }

@@ -206,7 +206,10 @@ impl Common {
             Some(choices) => tasks::session(env, choices).ok(),
             None => None,
         };
-        print(&format!("{:#}", value.unwrap_or_else(|| serde_json::json!(conclusion))))?;
+        print(&super::output::json(&format!(
+            "{:#}",
+            value.unwrap_or_else(|| serde_json::json!(conclusion))
+        )))?;
         Ok(sign_off(&conclusion))
     }
 }

@@ -1,7 +1,6 @@
 //! `logs`.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -12,7 +11,7 @@ use serde_json::Value;
 
 use super::words;
 use crate::cli::layout::count;
-use crate::cli::output::{Exit, Output, plain};
+use crate::cli::output::{Exit, Output, json, plain, print_line};
 
 pub fn print(
     env: &Env,
@@ -25,7 +24,7 @@ pub fn print(
     let mut printing = BTreeSet::new();
     runs::logs(env, run, step, follow, |line| {
         let text = match output.json {
-            true => serde_json::to_string(&line).ok(),
+            true => serde_json::to_string(&line).ok().map(|line| json(&line)),
             false => describe(&line, &mut printing).map(|(what, body)| {
                 let step = line
                     .logged
@@ -46,7 +45,7 @@ pub fn print(
             }),
         };
         // A reader that has left, such as `head`, ends a follow too.
-        match text.map(|text| writeln!(std::io::stdout(), "{text}")) {
+        match text.map(|text| print_line(&text)) {
             Some(Err(_)) => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
         }
