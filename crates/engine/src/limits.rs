@@ -31,6 +31,6 @@ pub const DEEPEST_BLOCK: usize = 120;
 
 pub const MOST_ITEMS: usize = 100_000;
 /// Of every `each` together. One inside another multiplies.
-pub const MOST_ITEMS_IN_A_RUN: usize = 500_000;
+pub const MOST_ITEMS_IN_A_RUN: usize = 200_000;
 pub const MOST_KEY_BYTES: usize = 1024;
 pub const MOST_ROUNDS: u32 = 10_000;

@@ -2,6 +2,7 @@
 
 pub mod cluster;
 pub mod flow;
+pub mod fuzz;
 pub mod manual;
 mod model;
 mod scratch;

@@ -30,6 +30,11 @@ impl Context {
                 let line = lines_above + error.location().map_or(1, |location| location.line());
                 let message = error.to_string();
                 let problem = message.split(" at line ").next().unwrap_or_default();
+                if ["budget breached", "recursion limit"].iter().any(|it| problem.contains(it)) {
+                    let excess =
+                        "the fields are too many, or nested too deeply; move text below them";
+                    return broken(line, excess.into());
+                }
                 broken(
                     line,
                     format!("{problem} (put quotes round an item that has {{, [, # or `: `)"),

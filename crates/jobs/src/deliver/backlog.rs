@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 use super::markdown;
-use crate::files::small_text;
 
 /// Such as `PROJ-42`.
 pub fn is_key(text: &str) -> bool {
@@ -19,18 +18,29 @@ pub fn is_key(text: &str) -> bool {
 }
 
 /// The entry's text: a file of that name, or a section, list item or table row that begins with the key.
-pub fn entry(root: &Path, key: &str) -> Option<String> {
-    let opening = Regex::new(&format!(r"^\W*(\d+[.)]\W*|[xX]\]\W*)?{key}\b")).ok()?;
+pub fn entry(root: &Path, key: &str) -> Result<Option<String>, String> {
+    let opening = Regex::new(&format!(r"^\W*(\d+[.)]\W*|[xX]\]\W*)?{key}\b"))
+        .map_err(|error| error.to_string())?;
     let files = backlogs(root);
     let is_its_own = |path: &&PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
         opening.is_match(&name)
     };
-    let own = files.iter().find(is_its_own).and_then(|path| small_text(path));
-    let texts: Vec<String> = files.iter().filter_map(|path| small_text(path)).collect();
+    let read = |path: &PathBuf| {
+        kapell_text::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    };
+    if let Some(own) = files.iter().find(is_its_own) {
+        return read(own).map(Some);
+    }
+    let read: Vec<_> = files.iter().map(read).collect();
+    let texts = || read.iter().flatten();
     // A list at the top of a backlog often only points at the sections below.
-    own.or_else(|| texts.iter().find_map(|text| section(text, &opening)))
-        .or_else(|| texts.iter().find_map(|text| listed(text, &opening)))
+    let found = texts().find_map(|text| section(text, &opening));
+    match found.or_else(|| texts().find_map(|text| listed(text, &opening))) {
+        // It may be in a file that could not be read.
+        None => read.into_iter().try_for_each(|text| text.map(drop)).map(|()| None),
+        found => Ok(found),
+    }
 }
 
 fn backlogs(root: &Path) -> Vec<PathBuf> {
@@ -77,7 +87,7 @@ mod tests {
         std::fs::write(root.path().join("Team BACKLOG.md"), backlog).unwrap();
         std::fs::create_dir(root.path().join("backlog")).unwrap();
         std::fs::write(root.path().join("backlog/a-9 - Own.md"), "Own file").unwrap();
-        let entry = |key| super::entry(root.path(), key).unwrap_or_default();
+        let entry = |key| super::entry(root.path(), key).unwrap().unwrap_or_default();
         assert_eq!(entry("A-1"), "## [ ] `[A-1]` Long\nText.\n### Detail\nMore.");
         assert_eq!(entry("A-42"), "- [x] **A-42**: Listed\n\tAnd more.");
         assert_eq!(entry("A-4"), "- A-4 Short, after A-7");

@@ -7,6 +7,8 @@ use kapell_runtime::library::{CallError, Context};
 use kapell_runtime::trees::Layout;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use crate::Refusal;
 use crate::files::small_text;
@@ -112,6 +114,7 @@ fn title_of(text: &str, key: Option<&str>) -> String {
 
 /// The first words of `text`, fit for the name of a file or a branch.
 pub fn slug(text: &str) -> String {
+    let text: String = text.nfkd().filter(|it| !is_combining_mark(*it)).collect();
     let mut slug = String::new();
     for word in text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()) {
         if slug.len() + word.len() >= MOST_SLUG_BYTES {
@@ -170,7 +173,7 @@ mod tests {
         ] {
             assert_eq!(super::title_of(text, Some("PROJ-42")), "Export as CSV", "{text}");
         }
-        assert_eq!(super::slug("../Größe -- x"), "gr-e-x");
+        assert_eq!(super::slug("../Crème brûlée -- x"), "creme-brulee-x");
         assert_eq!(super::slug("導出"), "change");
     }
 }

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::markdown;
 use super::snap::FILES;
 
+const MOST_TASKS: usize = 1000;
+
 static HEADING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^Task\s+(\d{1,6})\b[\s:.—–-]*(.*)").expect("a valid pattern"));
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
@@ -57,6 +59,10 @@ pub fn parse(text: &str, ground: &Ground) -> Parsed {
     let mut plan = Parsed::default();
     for section in markdown::sections(text).into_iter().filter(|section| section.level == 3) {
         let Some(heading) = HEADING.captures(&section.title) else { continue };
+        if plan.tasks.len() == MOST_TASKS {
+            plan.faults.push(format!("The plan has more than {MOST_TASKS} tasks. Split the item."));
+            break;
+        }
         let number = heading[1].parse().unwrap_or_default();
         if plan.tasks.iter().any(|task| task.number == number) {
             plan.faults.push(format!("There are two tasks numbered {number}."));
@@ -90,6 +96,9 @@ impl Parsed {
         for line in
             list.take_while(|line| line.starts_with(['-', '*', '+']) && !line.starts_with("**"))
         {
+            if files.len() > FILES.0 {
+                break;
+            }
             let Some(entry) = ENTRY.captures(line) else {
                 // The steps may follow in the same list.
                 if line.contains("[ ]") || !line.contains('`') {
@@ -100,7 +109,7 @@ impl Parsed {
                 ));
                 continue;
             };
-            for span in entry[2].split('`').skip(1).step_by(2) {
+            for span in entry[2].split('`').skip(1).step_by(2).take(FILES.0 + 1) {
                 let path = LINES.replace(span.trim().trim_start_matches("./"), "").into_owned();
                 let is_made = || self.tasks.iter().any(|task| task.files.contains(&path));
                 if let Some(fault) = ground.fault(&path) {
@@ -176,6 +185,13 @@ mod tests {
             assert!(tasks[0].title == "First" && tasks[0].text.ends_with("More."));
             assert_eq!((&tasks[1].files, &tasks[1].after), (&vec!["b.js".to_owned()], &vec![1]));
         }
+    }
+
+    #[test]
+    fn no_damage_to_a_plan_panics() {
+        let plan = "# Plan\n\n### Task 1: Crème\n\n**Files:**\n- Modify: `./src/a.js:3-4`\n* **Create**: `b.js`, `c.js`\n\n\
+            ```js\n### Task 9\n```\n<!-- a\n-->\n> ### Task 2 — Test\n### Task 3\n**Files**:\n- Delete: `b.js`\n";
+        kapell_testkit::fuzz::survives(&[plan], 300, |text| _ = parsed(text));
     }
 
     #[test]

@@ -330,4 +330,18 @@ mod tests {
             assert_eq!(tagged(absent), format!("{absent} [UNRESOLVED: there is no such file]"));
         }
     }
+
+    #[test]
+    fn no_damage_to_a_citation_or_to_prose_panics() {
+        let trees = Trees::new(&[
+            ("auth/src/a.js", "import é\n\nif (!claims) {\n"),
+            ("web/Dockerfile", "FROM a\n"),
+        ]);
+        let checker = trees.checker();
+        let prose = "It logs `import é` at src/a.js:1–3, not /app/src/a.js:9, Dockerfile:1 or http://db:5432/a.js:1";
+        kapell_testkit::fuzz::survives(&[prose, "auth/src/a.js", "if (!claims)"], 300, |text| {
+            checker.tagged("auth", &text.to_owned());
+            checker.evidence("auth", &[cite(text, 1, "import"), cite("src/a.js", u32::MAX, text)]);
+        });
+    }
 }

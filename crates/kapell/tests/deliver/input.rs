@@ -75,7 +75,7 @@ fn an_item_is_a_key_a_file_or_a_sentence() {
     scratch.write("docs/backlog.md", "- [ ] PROJ-42: Export\n");
     scratch.write("my idea.md", "\u{feff}# Export\r\n");
     scratch.write("blank.md", " \n");
-    scratch.write("wide.md", b"\xff\xfeE\0");
+    scratch.write("wide.md", b"E\0x\0");
     for item in ["PROJ-42", "my idea.md", "Export it as text/csv."] {
         scratch.kapell(&["deliver", item, "--dry-run"]).exits(0);
     }

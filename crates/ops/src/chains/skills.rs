@@ -59,7 +59,10 @@ fn listing(shelves: &Shelves) -> Result<Vec<Listed>, Error> {
         ];
         let skill = known.unwrap_or_else(|| Skill {
             name: name.clone(),
-            description: chain.as_ref().map(|it| it.description.clone()).unwrap_or_default(),
+            description: match shelves.read(installed, &installed.skill) {
+                Err(unreadable) => unreadable.message,
+                Ok(_) => chain.as_ref().map(|it| it.description.clone()).unwrap_or_default(),
+            },
             location: installed.skill.clone().or(installed.chain.clone()).unwrap_or_default(),
             risk: Risk::Medium,
             ..Skill::default()

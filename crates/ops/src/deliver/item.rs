@@ -1,6 +1,5 @@
 //! From `ITEM` and `--ticket` to the text of what is wanted.
 
-use std::io::Read;
 use std::path::Path;
 
 use kapell_jobs::deliver::{Wanted, backlog};
@@ -8,15 +7,16 @@ use kapell_jobs::ticket::Ticket;
 
 use crate::{Env, Error, gh};
 
-const MOST_BYTES: u64 = 8 << 20;
-
 pub fn wanted(env: &Env, root: &Path, item: &str, ticket: Option<&str>) -> Result<Wanted, Error> {
     let (item, file) = (item.trim(), env.dir.join(item.trim()));
     let key = backlog::is_key(item).then_some(item);
     let is_one_word = !item.contains(char::is_whitespace);
     let text = match key {
-        _ if file.is_file() => read(&file)?,
-        Some(key) => backlog::entry(root, key).unwrap_or_default(),
+        _ if file.exists() && !file.is_dir() => read(&file).map_err(|error| {
+            Error::usage(format!("cannot read {item}: {error}"))
+                .hint("ITEM is a backlog key, a text file or a sentence")
+        })?,
+        Some(key) => backlog::entry(root, key).map_err(Error::usage)?.unwrap_or_default(),
         None if is_one_word && item.contains("://") => {
             return Err(Error::usage(format!("{item} is an address"))
                 .hint("for a GitHub issue, pass it to --ticket"));
@@ -47,30 +47,12 @@ pub fn wanted(env: &Env, root: &Path, item: &str, ticket: Option<&str>) -> Resul
     Ok(Wanted { text, key: key.map(str::to_owned), ticket })
 }
 
-/// A text file that the user has named.
-pub(super) fn bytes(file: &Path, most: u64) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(file)
-        .and_then(|file| file.take(most + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::usage(format!("cannot read {}: {error}", file.display())))?;
-    Ok(bytes)
-}
-
-fn read(file: &Path) -> Result<String, Error> {
-    let (bytes, name) = (bytes(file, MOST_BYTES)?, file.display());
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(
-            Error::usage(format!("{name} is larger than 8 MiB")).hint("keep the part that matters")
-        );
-    }
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text
-        .ok_or_else(|| Error::usage(format!("{name} is not UTF-8 text")).hint("save it as that"))?;
-    let text = text.trim_start_matches('\u{feff}');
+fn read(file: &Path) -> std::io::Result<String> {
+    let bytes = kapell_text::bytes(file, kapell_text::LARGEST_TICKET)?;
+    let text = kapell_text::decode_with_its_line_ends(&bytes)?;
     // A snapshot's hash covers its line endings.
-    Ok(if Ticket::from_snapshot(text).is_some() {
-        text.to_owned()
-    } else {
-        text.replace("\r\n", "\n")
+    Ok(match Ticket::from_snapshot(&text) {
+        Some(_) => text.into_owned(),
+        None => kapell_text::plain_line_ends(text),
     })
 }

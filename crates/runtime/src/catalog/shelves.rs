@@ -86,7 +86,18 @@ impl Finder<'_> {
         let found = (self.first(&shelves, resource, name).transpose())
             .or_else(|| configured().transpose())
             .or_else(|| self.first(last.as_slice(), resource, name).transpose());
-        found.unwrap_or_else(|| Err(unknown(&what, name, self.names(resource, from))))
+        found.unwrap_or_else(|| {
+            let mut error = unknown(&what, name, self.names(resource, from));
+            // A role's name may stand inside its file.
+            let shelves = shelves.iter().filter(|_| resource == Resource::Role);
+            let mut files = shelves.flat_map(|shelf| {
+                self.contents(shelf, resource).into_values().map(|path| (path, shelf.trusted))
+            });
+            if let Some(fault) = files.find_map(|(path, trusted)| self.read(&path, trusted).err()) {
+                error += &format!(" ({fault})");
+            }
+            Err(error)
+        })
     }
 
     /// The project's or the user's role that takes the place of a `fallback`.
