@@ -1,0 +1,6 @@
+plan:
+  dishes:
+    - { id: crème, after: [] }
+    - id: soup
+      after: [crème]
+cook.attempt.taste: Good.
