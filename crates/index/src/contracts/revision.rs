@@ -7,10 +7,13 @@ use std::process::Stdio;
 
 use kapell_base::git;
 use kapell_base::secrets::is_env_file;
+use rayon::prelude::*;
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
 
 use super::facts::{Facts, RepoFacts};
 use super::rules::Rules;
-use crate::files::{MAX_BYTES, indexable, read_text, text_of};
+use crate::files::{MAX_BYTES, indexable, read_bytes, read_text, text_of};
 use crate::{GitSource, Source};
 
 /// The commit that `revision` names in a repository, if it names one.
@@ -48,7 +51,12 @@ pub fn facts_at(
     // Environment files are seldom committed, and describe both versions alike.
     let mut files: Vec<_> =
         now.files.iter().filter(|(path, _)| is_env_file(path)).cloned().collect();
-    read_blobs(&history.root, &blobs, |path, bytes| {
+    let (same, others): (Vec<_>, Vec<_>) =
+        blobs.into_par_iter().partition(|(path, id)| is_blob(&source.dir.join(path), id));
+    for (path, _) in same {
+        files.extend(current.get(&*path).map(|&facts| (path, facts.clone())));
+    }
+    read_blobs(&history.root, &others, |path, bytes| {
         let Some(text) = text_of(bytes) else { return };
         let facts = if read_text(&source.dir.join(path)).as_ref() == Some(&text) {
             current.get(path).map(|&facts| facts.clone())
@@ -59,6 +67,17 @@ pub fn facts_at(
     })?;
     files.sort_by(|(a, _), (b, _)| a.cmp(b));
     Ok(RepoFacts { name: now.name.clone(), files })
+}
+
+/// Hashing a file is much cheaper than having git unpack it, and unlike git's index is never stale.
+fn is_blob(file: &Path, id: &str) -> bool {
+    fn name<D: Digest>(bytes: &[u8]) -> String {
+        hex::encode(
+            D::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize(),
+        )
+    }
+    let name = if id.len() == 40 { name::<Sha1> } else { name::<Sha256> };
+    read_bytes(file).is_some_and(|bytes| name(&bytes) == id)
 }
 
 /// The path and the id of each plain file in the source's folder.
@@ -86,6 +105,9 @@ fn read_blobs(
     blobs: &[(String, String)],
     mut each: impl FnMut(&str, &[u8]),
 ) -> io::Result<()> {
+    if blobs.is_empty() {
+        return Ok(());
+    }
     let mut command = git::reading(root);
     command
         .args(["cat-file", "--batch"])

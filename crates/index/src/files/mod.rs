@@ -23,8 +23,12 @@ const GENERATED_MARKS: [&str; 5] =
 
 /// The text of a regular file, as [`text_of`] gives it.
 pub(crate) fn read_text(path: &Path) -> Option<String> {
+    text_of(&read_bytes(path)?)
+}
+
+pub(crate) fn read_bytes(path: &Path) -> Option<Vec<u8>> {
     fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
-    text_of(&kapell_text::bytes(path, MAX_BYTES).ok()?)
+    kapell_text::bytes(path, MAX_BYTES).ok()
 }
 
 /// A file's text, unless it is binary, minified, generated or a private key.

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use kapell_index::Source;
 use kapell_index::contracts::{compare, facts_at, resolve};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::contracts::Comparison;
@@ -28,23 +30,27 @@ pub fn impact_diff(env: &Env, revision: &str) -> Result<Diff, Error> {
         Error::failed(format!("cannot read {name} at {revision}: {error}"))
             .hint("check that git is installed, and fetch that revision's files")
     };
-    let mut commits: HashMap<&Path, Option<String>> = HashMap::new();
-    let (mut before, mut compared, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
-    for (source, now) in sources.iter().zip(&after) {
-        let root = source.git.as_ref().map(|git| git.root.as_path());
-        if let Some(root) = root.filter(|root| !commits.contains_key(root)) {
-            commits.insert(
-                root,
-                resolve(root, revision).map_err(|error| unreadable(&source.name, error))?,
-            );
-        }
-        if let Some(commit) = root.and_then(|root| commits[root].as_ref()) {
-            let old = facts_at(index.rules(), source, sources, commit, now);
-            before.push(old.map_err(|error| unreadable(&source.name, error))?);
-            compared.push(source.name.clone());
-        } else {
-            before.push(now.clone());
-            skipped.extend((!source.shared).then(|| source.name.clone()));
+    let roots: HashMap<&Path, &str> =
+        sources.iter().filter_map(|it| Some((&*it.git.as_ref()?.root, &*it.name))).collect();
+    let commits: HashMap<&Path, Option<String>> = roots
+        .into_par_iter()
+        .map(|(root, name)| Ok((root, resolve(root, revision).map_err(|it| unreadable(name, it))?)))
+        .collect::<Result<_, Error>>()?;
+    let commit = |source: &Source| commits[&*source.git.as_ref()?.root].as_ref();
+    let before: Vec<_> = sources
+        .par_iter()
+        .zip(&after)
+        .map(|(source, now)| match commit(source) {
+            Some(commit) => facts_at(index.rules(), source, sources, commit, now)
+                .map_err(|error| unreadable(&source.name, error)),
+            None => Ok(now.clone()),
+        })
+        .collect::<Result<_, _>>()?;
+    let (mut compared, mut skipped) = (Vec::new(), Vec::new());
+    for source in sources {
+        match commit(source) {
+            Some(_) => compared.push(source.name.clone()),
+            None => skipped.extend((!source.shared).then(|| source.name.clone())),
         }
     }
     if compared.is_empty() {
