@@ -11,3 +11,8 @@ pub fn remove(home: &Path, folder: &RunFolder) -> Result<(), Error> {
     trees::forget_run(home, &folder.id)?;
     Ok(trees::remove_folder(&folder.path)?)
 }
+
+/// The same for several, side by side: freeing a synced file can wait for the disk.
+pub fn remove_all(home: &Path, runs: &[&RunFolder]) -> Result<(), Error> {
+    trees::overlapped(runs, |run| Ok(remove(home, run)))?.into_iter().collect()
+}

@@ -43,26 +43,31 @@ pub fn gc(env: &Env, sweep: &Sweep) -> Result<Collection, Error> {
             .collect(),
     };
     let mut collection = Collection::default();
-    for folder in runs {
-        // Age alone removes only this machine's copy of a run in a store: others may want the run.
-        let is_spare_copy = sweep.run.is_none() && crate::cluster::is_for_workers(&folder);
-        if is_spare_copy {
-            if !sweep.dry_run && !folder.is_locked() {
-                kapell_runtime::gc::remove(&env.home, &folder)?;
+    // Each holds a lock, and a process may have only so many files open.
+    for batch in runs.chunks(32) {
+        let (mut doomed, mut locks) = (Vec::new(), Vec::new());
+        for folder in batch {
+            // Age alone removes only this machine's copy of a run in a store: others may want the run.
+            if sweep.run.is_none() && crate::cluster::is_for_workers(folder) {
+                doomed.extend((!folder.is_locked()).then_some(folder));
+                continue;
             }
-            continue;
+            let reason = precious(folder).filter(|_| !sweep.force);
+            let (is_driven, lock) = (folder.is_driven(), folder.lock());
+            if let Some(reason) = reason.or((is_driven || lock.is_err()).then_some("it is running"))
+            {
+                collection.kept.push(Kept { run: folder.id.clone(), reason });
+                continue;
+            }
+            if !sweep.dry_run {
+                crate::cluster::erase(env, folder)?;
+            }
+            doomed.push(folder);
+            locks.push(lock);
+            collection.removed.push(folder.id.clone());
         }
-        let reason = precious(&folder).filter(|_| !sweep.force);
-        let (is_driven, lock) = (folder.is_driven(), folder.lock());
-        match reason.or((is_driven || lock.is_err()).then_some("it is running")) {
-            Some(reason) => collection.kept.push(Kept { run: folder.id, reason }),
-            None => {
-                if !sweep.dry_run {
-                    crate::cluster::erase(env, &folder)?;
-                    kapell_runtime::gc::remove(&env.home, &folder)?;
-                }
-                collection.removed.push(folder.id);
-            }
+        if !sweep.dry_run {
+            kapell_runtime::gc::remove_all(&env.home, &doomed)?;
         }
     }
     if !sweep.dry_run {

@@ -110,7 +110,9 @@ impl Trial {
         launch.cwd = nearest_folder(&lease.dir, &self.subfolder);
         let tried =
             relay(&launcher, &launch, Some(&lease), Streams { stdin, stdout, stderr }, cancel)?;
-        Ok(Tried { undone: lease.discard("sandbox")?, ..tried })
+        let undone = lease.discard("sandbox")?;
+        trees.remove_worktrees()?;
+        Ok(Tried { undone, ..tried })
     }
 }
 

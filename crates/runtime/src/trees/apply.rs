@@ -164,18 +164,24 @@ fn stage<'a>(
     disk::remove(&staging)?;
     fs::create_dir(&staging).at(root)?;
     let mut objects = store.objects()?;
-    let mut edits = Vec::new();
+    let (mut edits, mut files) = (Vec::new(), Vec::new());
     for (number, (seen, Change { path, new, .. })) in changes.iter().enumerate() {
         let staged = staging.join(format!("{number}.new"));
         if let Some((mode, id)) = new {
             let present = root.join(paths::os(path)).symlink_metadata().ok();
             let present = present.filter(|it| it.is_file()).map(|it| it.permissions().mode());
             create(&staged, mode, &store.read(&mut objects, id)?, present).at(&staged)?;
+            files.extend((mode != git::LINK).then(|| staged.clone()));
         }
         let (new, old) = (new.is_some().then_some(staged), staging.join(format!("{number}.old")));
         edits.push(Edit { root, path: path.clone(), seen: *seen, new, old });
     }
+    disk::overlapped(files, |file| sync(&file).at(&file))?;
     Ok(edits)
+}
+
+fn sync(path: &Path) -> std::io::Result<()> {
+    File::open(path)?.sync_all()
 }
 
 /// A replaced file keeps its permissions, apart from whether it is a program.
@@ -195,7 +201,7 @@ fn create(path: &Path, mode: &str, content: &[u8], present: Option<u32>) -> std:
             _ => present,
         }))?;
     }
-    file.sync_all()
+    Ok(())
 }
 
 fn write(mut edits: Vec<Edit>) -> Result<()> {
@@ -217,10 +223,8 @@ fn write(mut edits: Vec<Edit>) -> Result<()> {
     // Once the run counts as applied, `gc` may remove the only other copy.
     let folders =
         edits.iter().flat_map(|it| paths::parents(&it.path).map(|dir| paths::under(it.root, dir)));
-    for folder in folders.collect::<BTreeSet<_>>() {
-        let _ = File::open(folder).and_then(|folder| folder.sync_all());
-    }
-    Ok(())
+    // A folder that the run emptied is gone.
+    disk::overlapped(folders.collect::<BTreeSet<_>>(), |folder| Ok(sync(&folder).ok())).map(drop)
 }
 
 impl Edit<'_> {

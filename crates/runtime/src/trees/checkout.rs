@@ -19,7 +19,7 @@ use super::snapshot::Pinned;
 use super::stamps::{self, Stamp, Stamps};
 use super::store::{self, Change};
 use super::survey::Survey;
-use super::{Trees, toolchains};
+use super::{Trees, spare, toolchains};
 
 /// A folder with checkouts: a view, or the worktree of a lane.
 #[derive(Debug, Clone)]
@@ -66,6 +66,8 @@ pub struct Checkout {
     pub stamps: Stamps,
     /// No earlier process or step had it.
     pub is_new: bool,
+    /// The newest of its files when git had just written them all. `None` if it cannot be a spare.
+    filled: Option<Stamp>,
     site: Site,
     git_dir: PathBuf,
     /// Of the `.git` file.
@@ -86,6 +88,11 @@ impl Checkout {
         let (root, git_dir) =
             (paths::under(&site.files, &source.place), git_dir(&site.dir, source));
         let is_new = !git_dir.exists();
+        // A source with others inside it cannot be moved alone.
+        let is_movable = is_new && site.keeps_output && source.nested.is_empty();
+        if is_movable && disk::obstacle(&site.files, &source.place).is_none() {
+            spare::take(&pinned.store.dir, &root, &git_dir)?;
+        }
         let mut checkout = Self {
             source: index,
             stamps: Stamps::new(&root, git_dir.join("clock")),
@@ -93,6 +100,7 @@ impl Checkout {
             site: site.clone(),
             pointer: Stamp::STALE,
             is_new,
+            filled: None,
             pinned,
             root,
             git_dir,
@@ -103,6 +111,11 @@ impl Checkout {
             // A crash can leave the index locked or torn.
             disk::remove(&checkout.git_dir.join("index.lock"))?;
             disk::remove(&checkout.git_dir.join("index"))?;
+            if is_movable {
+                // Only that index told which of a spare's files must go.
+                disk::remove(&checkout.root)?;
+                checkout.mend(trees)?;
+            }
             checkout.read_tree()?;
         }
         let files =
@@ -113,7 +126,13 @@ impl Checkout {
             checkout.sweep(trees)?;
         }
         checkout.make_empty_dirs()?;
+        checkout.filled = checkout.stamps.newest().filter(|_| is_movable);
         Ok(checkout)
+    }
+
+    /// Offers its files to the next run.
+    pub fn retire(self) -> Result<()> {
+        self.filled.map_or(Ok(()), |filled| spare::leave(&self, filled, &self.git_dir))
     }
 
     pub fn make_empty_dirs(&mut self) -> Result<()> {

@@ -150,12 +150,28 @@ pub fn in_parallel<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
+    let threads = || std::thread::available_parallelism().map_or(2, |cores| cores.get() + 1);
+    on_threads(threads, items, work)
+}
+
+/// The same for work that mostly waits for the disk, which serves many requests in the time of one.
+pub fn overlapped<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    on_threads(|| 16, items, work)
+}
+
+fn on_threads<T: Send, R: Send>(
+    threads: impl FnOnce() -> usize,
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
     let items: Vec<T> = items.into_iter().collect();
     if items.len() <= 1 {
         return items.into_iter().map(work).collect();
     }
-    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get() + 1);
-    let threads = threads.min(items.len());
+    let threads = threads().min(items.len());
     let queue = Mutex::new(items.into_iter().enumerate());
     let done = Mutex::new(Vec::new());
     let drain = || {

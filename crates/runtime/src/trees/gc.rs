@@ -10,7 +10,7 @@ use super::error::{At, Result};
 use super::git::Git;
 use super::snapshot::{self, Last};
 use super::store::{self, Store};
-use super::{paths, view};
+use super::{paths, spare, view};
 
 /// Marks a repository that may hold objects which no ref reaches.
 const GARBAGE: &str = "has-garbage";
@@ -36,7 +36,7 @@ pub fn forget_run(home: &Path, run_id: &str) -> Result<()> {
     Ok(())
 }
 
-/// Removes the views that nothing has used for `unused_for`, likewise the private repositories that
+/// Removes the views and spares that nothing has used for `unused_for`, likewise the private repositories that
 /// no run refers to, and from the others the objects of forgotten runs. `vars` must hold `PATH`.
 pub fn sweep(home: &Path, unused_for: Duration, vars: &BTreeMap<String, String>) -> Result<()> {
     for folder in folders(&view::all_in(home))? {
@@ -56,6 +56,13 @@ pub fn sweep(home: &Path, unused_for: Duration, vars: &BTreeMap<String, String>)
         let is_unused = is_older(&lock_file, unused_for);
         let Some(lock) = Lock::try_alone(&lock_file)? else { continue };
         let runs = folders(&dir.join("refs/runs"))?;
+        if is_unused {
+            // A run must never find half of one.
+            let doomed = spare::of(&dir).with_extension("old");
+            disk::remove(&doomed)?;
+            disk::if_present(fs::rename(spare::of(&dir), &doomed)).at(&dir)?;
+            disk::remove(&doomed)?;
+        }
         if is_unused && runs.is_empty() {
             // Without this file, whatever a crash leaves of the rest is not trusted.
             disk::remove(&dir.join(Last::FILE))?;

@@ -132,7 +132,13 @@ impl Trees {
 
     /// Removes the run's worktrees and toolchain caches. Its snapshots and commits stay.
     pub fn remove_worktrees(&self) -> Result<()> {
-        *lock(&self.pool) = Pool::default();
+        let Pool { taken, free, .. } = std::mem::take(&mut *lock(&self.pool));
+        for worktree in taken.into_values().chain(free) {
+            let sources = std::mem::take(&mut lock(&worktree.state).sources);
+            let checkouts = sources.into_values().filter_map(|held| held.checkout);
+            // Without a spare, the next run is only slower.
+            disk::in_parallel(checkouts, |checkout| Ok(checkout.retire().ok()))?;
+        }
         lock(&self.views).clear();
         disk::remove(&self.worktrees_dir())
     }

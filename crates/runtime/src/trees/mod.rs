@@ -27,6 +27,7 @@ mod paths;
 mod rules;
 mod scope;
 mod snapshot;
+mod spare;
 mod stamps;
 mod store;
 mod survey;
@@ -44,7 +45,7 @@ use serde::{Deserialize, Serialize};
 
 pub use apply::is_applied;
 pub use disk::remove as remove_folder;
-pub(crate) use disk::{load as load_file, replace as replace_file, save as save_file};
+pub(crate) use disk::{load as load_file, overlapped, replace as replace_file, save as save_file};
 pub use edits::{Edit, Edits, Snapshot, Version, is_pushed};
 use error::Result;
 pub use error::{Error, Saved};

@@ -90,6 +90,10 @@ impl Stamps {
         Self { root: root.to_owned(), clock, files: BTreeMap::new(), dirs: BTreeMap::new() }
     }
 
+    pub fn newest(&self) -> Option<Stamp> {
+        self.files.values().copied().max_by_key(|stamp| stamp.changed)
+    }
+
     pub fn stale(&self) -> Result<Stale> {
         let mut stale = Stale::default();
         let root = File::open(&self.root).at(&self.root)?;

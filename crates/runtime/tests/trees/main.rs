@@ -10,4 +10,5 @@ mod lanes;
 mod model;
 mod place;
 mod snapshots;
+mod spares;
 mod views;
