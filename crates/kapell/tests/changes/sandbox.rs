@@ -103,3 +103,15 @@ fn a_missed_file_that_snapshots_leave_out_is_named_with_the_setting() {
     scratch.write("kapell.toml", "copy = ['api/.env']");
     sandbox(&scratch, &["--repo", "api"], "cat .env").exits(0);
 }
+
+#[test]
+fn maven_gets_a_local_repository_of_its_own_with_the_users_artifacts() {
+    let scratch = two_repos();
+    scratch.write("api/pom.xml", "<project/>");
+    let users = scratch.user_home.join(".m2/repository/org/lib/1");
+    scratch.write(users.join("lib-1.jar"), "jar ");
+    scratch.write(users.join("_remote.repositories"), "lib-1.jar>mirror=");
+    let script = r#"cd "${MAVEN_OPTS#*=}/org/lib/1"; cat *; touch new"#;
+    assert_eq!(sandbox(&scratch, &["--repo", "api"], script).exits(0).stdout, "jar ");
+    assert!(!users.join("new").exists());
+}

@@ -18,11 +18,12 @@ pub const OFFLINE: &[(&str, &str)] = &[
 ];
 
 /// Variables that name a cache, each with its folder.
-const CACHES: [(&str, &str); 4] = [
+const CACHES: [(&str, &str); 5] = [
     ("XDG_CACHE_HOME", "xdg"),
     ("GOCACHE", "go"),
     ("npm_config_cache", "npm"),
     ("UV_CACHE_DIR", "uv"),
+    ("GRADLE_USER_HOME", "gradle"),
 ];
 
 /// Programs that a tool downloaded into the user's cache, and that steps go on reading there.
@@ -70,6 +71,9 @@ pub fn provide(
     if has("go.mod") {
         provider.go();
     }
+    if has("pom.xml") {
+        provider.maven()?;
+    }
     provider.downloads();
     provider.search_paths();
     checkouts.iter().for_each(|checkout| provider.interpreters(checkout));
@@ -91,21 +95,43 @@ impl<'a> Provider<'a> {
         self.access.env.push((name.to_owned(), paths::text(paths::bytes(value))));
     }
 
+    /// The run's cache of this name, which `fill` makes if it is not there yet.
+    fn filled(&self, name: &str, fill: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
+        let (cache, staging) = (self.caches.join(name), self.site.dir.join(name));
+        if cache.symlink_metadata().is_err() {
+            disk::remove(&staging)?;
+            fill(&staging)?;
+            // This fails if another lane was first.
+            let _ = fs::rename(&staging, &cache);
+        }
+        Ok(cache)
+    }
+
+    /// Maven writes beside what it reads, so it gets a local repository that links to the user's.
+    fn maven(&mut self) -> Result<()> {
+        let users = self.trees.user_home.as_ref().map(|home| home.join(".m2/repository"));
+        let users = users.filter(|users| users.is_dir());
+        let own = self.filled("maven", |staging| match &users {
+            Some(users) => link_entries(users, staging, usize::MAX),
+            None => Ok(()),
+        })?;
+        self.set("MAVEN_OPTS", Path::new(&format!("-Dmaven.repo.local={}", own.display())));
+        self.access.read.extend(users);
+        Ok(())
+    }
+
     /// Cargo unpacks and downloads into its home, so it gets one that links to what the user has.
     fn cargo(&mut self) -> Result<()> {
         let Some(users) = self.folder("CARGO_HOME", ".cargo") else { return Ok(()) };
-        let (home, staging) = (self.caches.join("cargo"), self.site.dir.join("cargo"));
-        if home.symlink_metadata().is_err() {
-            disk::remove(&staging)?;
+        let home = self.filled("cargo", |staging| {
             for folder in ["git", "registry"] {
-                fs::create_dir_all(staging.join(folder)).at(&staging)?;
+                fs::create_dir_all(staging.join(folder)).at(staging)?;
             }
-            for (part, levels) in CARGO_HOME.iter().filter(|(part, _)| users.join(part).exists()) {
-                link_entries(&users.join(part), &staging.join(part), *levels)?;
-            }
-            // This fails if another lane was first.
-            let _ = fs::rename(&staging, &home);
-        }
+            let mut parts = CARGO_HOME.iter().filter(|(part, _)| users.join(part).exists());
+            parts.try_for_each(|(part, levels)| {
+                link_entries(&users.join(part), &staging.join(part), *levels)
+            })
+        })?;
         self.set("CARGO_HOME", &home);
         // In a folder shared with the checkout, Cargo could take the user's build for a fresh one.
         let config = fs::read_to_string(users.join("config.toml")).unwrap_or_default();
@@ -239,7 +265,9 @@ fn link_entries(from: &Path, to: &Path, levels: usize) -> Result<()> {
         return std::os::unix::fs::symlink(from, to).at(to);
     }
     fs::create_dir(to).at(to)?;
-    disk::entries(from)?.iter().try_for_each(|entry| {
+    // Maven notes the mirror of each file here, and would fetch it again without the user's settings.
+    let is_wanted = |entry: &&fs::DirEntry| entry.file_name() != "_remote.repositories";
+    disk::entries(from)?.iter().filter(is_wanted).try_for_each(|entry| {
         let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
         link_entries(
             &entry.path(),
