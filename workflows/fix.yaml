@@ -25,16 +25,8 @@ steps:
       repos: "{{ inputs.repos }}"
       folder: "{{ inputs.folder }}"
       optional: "{{ inputs.repro != '' }}"
-  - id: baseline
-    description: Run the tests as they are
-    use: ./checks/tests.yaml
-    with: { suites: "{{ found.suites }}" }
-  - id: unstarted
-    if: baseline.results and not baseline.results | rejectattr('code', 'in', [126, 127]) | list
-    stop: >-
-      ORCH_TEST_COMMAND_UNRESOLVED: no test command can be started, so no fix could pass.
-      Install what is missing, or give another with --test.
-  - id: before
+  - id: before # first, since a mistake in it should not wait for all the tests
+    description: Reproduce the problem
     if: inputs.repro
     use: ./fix/reproduce.yaml
     with:
@@ -51,6 +43,15 @@ steps:
     approve: >-
       The reproduction may fail only because of the sandbox: {{ before.denied }}.
       If so, reject this, change that setting and start again. Is this failure the problem itself?
+  - id: baseline
+    description: Run the tests as they are
+    use: ./checks/tests.yaml
+    with: { suites: "{{ found.suites }}" }
+  - id: unstarted
+    if: baseline.results and not baseline.results | rejectattr('code', 'in', [126, 127]) | list
+    stop: >-
+      ORCH_TEST_COMMAND_UNRESOLVED: no test command can be started, so no fix could pass.
+      Install what is missing, or give another with --test.
 
   - id: cycle
     loop: "{{ inputs.cycles }}"

@@ -94,7 +94,7 @@ pub(crate) fn register(library: &mut Library) {
     library.add_type::<Attempt>("fix.Attempt", |_, _| Ok(Review::default()));
     library.add_function("fix.qualify", qualify);
     library.add_function("fix.reproduced", |context, tried| Ok(repro::read(context, tried)));
-    library.add_function("fix.judge", |_, tried| Ok(judge(tried)));
+    library.add_function("fix.judge", |context, tried| Ok(judge(context, tried)));
     library.add_function("tests.altered", |_, Patch { patch }| Ok(altered_tests(&patch)));
 }
 
@@ -138,7 +138,7 @@ fn qualify(context: &dyn Context, gate: Gate) -> Result<Diagnosis, CallError> {
     })
 }
 
-fn judge(tried: Tried) -> Attempt {
+fn judge(context: &dyn Context, tried: Tried) -> Attempt {
     let Tried { diagnosis, account, patch, tests, repro, resolved, reason, earlier } = tried;
     let tests = tests.unwrap_or_default();
     let red = tests.iter().filter(|suite| suite.required && !suite.passed);
@@ -149,9 +149,14 @@ fn judge(tried: Tried) -> Attempt {
         () if !red.is_empty() => Some(format!("The tests of {} fail.", red.join(" and "))),
         () => None,
     };
+    let resolved = failure.is_none() && resolved == Some(true);
+    let reason = failure.or(reason).unwrap_or_default();
+    if !resolved {
+        context.notice(format!("the attempt is reverted. {reason}"));
+    }
     Attempt {
-        resolved: failure.is_none() && resolved == Some(true),
-        reason: failure.or(reason).unwrap_or_default(),
+        resolved,
+        reason,
         repeated: earlier.iter().any(|attempt| attempt.patch == patch),
         diagnosis,
         account,

@@ -56,6 +56,8 @@ pub struct Tried {
 pub struct Shown {
     passed: bool,
     output: String,
+    /// Which of its runs failed, from 1.
+    failed_run: Option<u32>,
     /// Its own words, if it never got as far as the code.
     unstarted: Option<String>,
     /// What the sandbox seems to have kept from it.
@@ -63,7 +65,7 @@ pub struct Shown {
 }
 
 pub fn read(context: &dyn Context, Tried { command, ran, first }: Tried) -> Shown {
-    let ran = ran.uncoloured();
+    let ran = ran.tidied();
     let said = ran.said();
     let unstarted = (!ran.ok).then(|| unstarted(&command, &said, ran.code)).flatten();
     if first && !ran.ok && unstarted.is_none() {
@@ -73,7 +75,9 @@ pub fn read(context: &dyn Context, Tried { command, ran, first }: Tried) -> Show
         context.notice(format!("the reproduction fails, as it must before the fix:{last}"));
     }
     let denied = ran.outside_cause().filter(|_| !ran.ok).map(str::to_owned);
-    Shown { passed: ran.ok, output: ran.output(), unstarted, denied }
+    let failed_run =
+        said.rsplit_once("run ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+    Shown { passed: ran.ok, failed_run, output: ran.output(), unstarted, denied }
 }
 
 fn unstarted(command: &str, said: &str, code: Option<i64>) -> Option<String> {

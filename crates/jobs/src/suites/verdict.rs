@@ -21,10 +21,12 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+|(:|line )\d+|/tmp/\S+").expect("a valid pattern")
 });
 
-static COLOUR: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("a valid pattern"));
+static CLUTTER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\x1b\[[0-9;]*m|(file://)?/[^\s'"(]*/runs/[0-9a-f]+/trees/\d+/w/[^\s'"/]+/"#)
+        .expect("a valid pattern")
+});
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\W*(ERROR|FAIL|FAILED|not ok|[Ee]rror|\w+Error)\b.*\w|^\s*[✖✕●×] ")
+    Regex::new(r"^\W*(ERROR|FAIL|FAILED|not ok|[Ee]rror|\w+Error|Exception)\b.*\w|^\s*[✖✕●×] ")
         .expect("a valid pattern")
 });
 
@@ -150,7 +152,7 @@ fn choose(Change { suites, patch, all }: Change) -> Chosen {
 }
 
 fn judge(context: &dyn Context, Runs { runs, ran, untested }: Runs) -> Verdict {
-    let mut ran: Vec<Ran> = ran.into_iter().map(Ran::uncoloured).collect();
+    let mut ran: Vec<Ran> = ran.into_iter().map(Ran::tidied).collect();
     for (run, ran) in runs.iter().zip(&mut ran).filter(|(run, ran)| run.rescripted && ran.ok) {
         if let Some(reason) = context.tree(None).ok().and_then(|root| run.suite.masking(&root)) {
             (ran.ok, ran.error) = (false, Some(format!("{}: {reason}", super::UNSAFE)));
@@ -204,10 +206,11 @@ impl Ran {
         complaint.or_else(|| lines.rfind(|line| !line.trim().is_empty())).map(str::trim)
     }
 
-    /// Some tools colour their output even in a pipe.
-    pub fn uncoloured(mut self) -> Self {
+    /// Without colours, which some tools use even in a pipe, and without the way to the worktree, which
+    /// means nothing to a person or to an agent in another tree.
+    pub fn tidied(mut self) -> Self {
         for text in [&mut self.stdout, &mut self.stderr, &mut self.error].into_iter().flatten() {
-            *text = COLOUR.replace_all(text, "").into_owned();
+            *text = CLUTTER.replace_all(text, "").into_owned();
         }
         self
     }

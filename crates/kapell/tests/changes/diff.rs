@@ -46,7 +46,10 @@ fn work_that_was_refused_or_undone_can_still_be_read() {
     let undone = scratch.kapell(&["diff", &id, "--undone"]).exits(0).stdout;
     let lines: Vec<&str> = undone.lines().filter(|line| line.starts_with(['#', '+'])).collect();
     let [look, _, "+stray", edit, _, "+beyond"] = lines[..] else { panic!("{undone}") };
-    assert!(look.starts_with("# undone-look") && edit.starts_with("# refused-edit"), "{undone}");
+    assert!(
+        look.starts_with("# look (undone)") && edit.starts_with("# edit (refused)"),
+        "{undone}"
+    );
 }
 
 #[test]

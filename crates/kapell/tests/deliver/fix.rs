@@ -68,7 +68,10 @@ fn a_reproduction_must_fail_before_and_pass_every_time_after() {
         let repro = format!("repro=echo >> {file}; ! grep -c '' {file} | grep -xE '{failing}'");
         fix(&scratch, SURE, json!({}), &[&repro, "repeat=4", "cycles=1"])
     };
-    flaky("3").exits(0).prints("4 times in a row");
+    flaky("3")
+        .exits(0)
+        .prints("on run 3, and now **passes** 4 times in a row")
+        .prints("--repeat 60");
     assert_eq!(scratch.read(&count).len(), 3 + 4);
     flaky("3|7").exits(1).prints("The reproduction still fails.");
 }

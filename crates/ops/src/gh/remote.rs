@@ -32,7 +32,9 @@ impl Checkout<'_> {
 
     /// It has no time limit: a push may be large, or wait for a passphrase.
     pub fn feed(&self, command: Command, input: &[u8]) -> Result<Vec<u8>, Error> {
-        let verb = command.get_args().nth(2).unwrap_or_default().display().to_string();
+        let mut words = command.get_args().skip(2).map(|word| word.display().to_string());
+        let verb = words.find(|word| word != "-c" && !word.contains('=')).unwrap_or_default();
+        drop(words);
         let output = run(command, input, None)?;
         if output.status.success() {
             return Ok(output.stdout);

@@ -39,8 +39,8 @@ pub struct Branch {
     /// The remote has the branch, or will have.
     pub exists: bool,
     pub pull: Option<Pull>,
-    /// The run was tested on files that are not all in the branch.
-    pub leaves_work_out: bool,
+    /// The files in which what the run began with differs from what the branch begins with.
+    pub left_out: Vec<String>,
     pub ignored: Vec<PathBuf>,
 }
 
@@ -74,7 +74,7 @@ impl Series<'_> {
         let left_out = snapshot.map(|it| private::unpublished(git, &start, it)).transpose()?;
         let mut branch = Branch {
             dir: edits.dir.clone(),
-            leaves_work_out: left_out.is_some_and(|files| !files.is_empty()),
+            left_out: left_out.into_iter().flatten().map(|file| file.path).collect(),
             own,
             main,
             base,

@@ -38,6 +38,8 @@ pub fn build(
     let scratch = tempfile::tempdir_in(&git.env.home).map_err(Error::failed)?;
     let published = files_of(git, parent)?;
     let (mut entries, mut conflicts, mut ignored) = (Vec::new(), Vec::new(), Vec::new());
+    let rules = edits.iter().filter(|edit| edit.path.ends_with(".gitignore"));
+    let rules: Vec<&Path> = rules.filter_map(|edit| edit.path.parent()).collect();
     for edit in edits {
         let ours = published.get(&edit.path);
         let mut above = edit.path.ancestors().filter_map(|folder| published.get(folder));
@@ -50,7 +52,9 @@ pub fn build(
         }
         let mut check = git.command(&["check-ignore", "-q", "--"]);
         check.arg(Path::new(".").join(&edit.path));
-        if ours.is_none() && git.feed(check, &[]).is_ok() {
+        // The checkout's rules are out of date where the run has changed them.
+        let has_new_rules = rules.iter().any(|folder| edit.path.starts_with(folder));
+        if ours.is_none() && !has_new_rules && git.feed(check, &[]).is_ok() {
             ignored.push(edit.path.clone());
             continue;
         }

@@ -284,12 +284,12 @@ fn publish(
         let order = text::order(&entries(text, branches), Some(index));
         let ticket = ticket.map(|it| format!("For {}#{}. ", it.repository.name, it.number));
         let ticket = ticket.unwrap_or_default();
-        let warning = match branches[index].leaves_work_out {
+        let warning = match !branches[index].left_out.is_empty() {
             _ if !text.is_verified => {
                 " **It did not finish, or a part is missing here, so this change is not verified.**"
             }
             true => {
-                " **It worked on files that differ from this branch's base, so its tests did not run on this branch.**"
+                " It worked on a checkout that differs from this branch's base, so let CI test the branch."
             }
             false => "",
         };
@@ -395,8 +395,9 @@ impl Branch {
                 "{name} needs no pull request: there is nothing to add to {base}."
             ));
         }
-        (self.leaves_work_out && self.commit.is_some()).then(|| {
-            format!("Only what is on {base} of {name} lies under the run's changes. Uncommitted and unpushed work is left out, so the branch differs from what was tested.")
+        (!self.left_out.is_empty() && self.commit.is_some()).then(|| {
+            let files = kapell_text::first_few(self.left_out.iter().cloned(), 3).join(", ");
+            format!("Your work that is not on {base} of {name} is left out ({files}), so that branch differs from what was tested.")
         })
     }
 }

@@ -31,7 +31,7 @@ const LEFT_OUT: &str = "(A line is left out here, because it quotes work that is
 
 /// What one commit has in a file, and another has not.
 pub struct Added {
-    path: String,
+    pub path: String,
     lines: Vec<String>,
     /// The object of a file that is not text.
     binary: Option<String>,
@@ -179,6 +179,8 @@ fn added(
     from: &str,
     to: &str,
 ) -> Result<Vec<Added>, Error> {
+    // A larger file counts as binary, and is recognised only as a whole.
+    command.args(["-c", "core.bigFileThreshold=8m"]);
     let flags = [
         "-c",
         "core.quotePath=false",

@@ -16,6 +16,8 @@ const NO_NETWORK: &[&str] = &[
     "eai_again",
     "dns error",
     "dial tcp",
+    "unknownhostexception",
+    "could not transfer artifact",
     "enotcached",
     "offline mode",
     "--offline",
@@ -106,7 +108,7 @@ pub fn explain(exit: &Exit, said: &str, policy: &Policy) -> Option<String> {
     let is_closed = policy.network != Network::Open;
     if is_closed && has(said, NO_NETWORK) {
         return Some(
-            "steps have no network of their own; give this one `network`, or list the address under `allow` in config.toml"
+            "steps have no network of their own; install missing dependencies in your checkout, list the address under `allow` in config.toml, or give this one `network`"
                 .to_owned(),
         );
     }

@@ -127,8 +127,13 @@ impl Trees {
             let Some(pinned) = self.load(&self.run_folder, source)? else { continue };
             for entry in disk::entries(&store::run_refs(&pinned.store.dir, &self.run))? {
                 let (name, file) = (entry.file_name().display().to_string(), entry.path());
-                if name.starts_with("refused-") || name.starts_with("undone-") {
+                if let Some((fate @ ("refused" | "undone"), _)) = name.split_once('-') {
                     let commit = std::fs::read_to_string(&file).at(&file)?;
+                    // A ref's name cannot spell a step's, but the commit's message does.
+                    let stored = pinned.store.read(&mut pinned.store.objects()?, commit.trim())?;
+                    let stored = paths::text(&stored);
+                    let step = stored.split_once("\n\n").map_or("", |(_, message)| message.trim());
+                    let name = format!("{step} ({fate})");
                     let at = |commit: String| Heads([(source.key.clone(), commit)].into());
                     let (from, to) = (at(format!("{}^", commit.trim())), at(commit.trim().into()));
                     found.push((

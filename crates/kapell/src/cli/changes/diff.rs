@@ -31,7 +31,7 @@ impl Args {
                 output.note("The run has no work that was refused or undone.");
             } else {
                 for work in &works {
-                    print(&format!("# {}", work.name))?;
+                    print(&format!("# {}", plain(&work.name)))?;
                     print_patch(&work.diff)?;
                 }
             }

@@ -65,7 +65,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct TestArgs {
-    /// The test command, or REPO=CMD for one repository [default: detected]
+    /// The test command, or REPO=CMD for one repository, or REPO= for none; can be repeated [default: detected]
     #[arg(long, value_name = "CMD")]
     test: Vec<String>,
     /// Test and change only this repository or service; can be repeated

@@ -27,7 +27,7 @@ pub struct Args {
     /// The ticket, if the run has none
     #[arg(long, value_name = "N|URL")]
     ticket: Option<String>,
-    /// Take a run that failed or is waiting, and say so in the pull requests
+    /// Take a run that failed, is waiting or needs an ignored file, and say so in the pull requests
     #[arg(long)]
     unfinished: bool,
     /// Publish lines that the run copied from your uncommitted or unpushed work
@@ -79,6 +79,9 @@ fn listing(
     if dry_run {
         lines.push(format!("{}\n", format!("# {title}\n\n{body}").trim_end()));
     }
+    if !pull_requests.is_empty() {
+        lines.push(format!("Branch {branch}, in the order to merge:"));
+    }
     for (index, pull) in pull_requests.iter().enumerate() {
         let action = match (pull.action, dry_run) {
             (Action::Opened, false) => "opened",
@@ -94,7 +97,7 @@ fn listing(
             (true, true) => format!("{action}, and would be made ready for review"),
         };
         let name = pull.url.as_ref().unwrap_or(&pull.repo);
-        lines.push(format!("{}. {name} {action} ({branch} into {})", index + 1, pull.base));
+        lines.push(format!("{}. {name} {action} (into {})", index + 1, pull.base));
     }
     lines.extend(comment.iter().map(|url| format!("The ticket lists them: {url}")));
     lines.join("\n")

@@ -230,3 +230,17 @@ fn a_title_or_description_quotes_no_unpublished_work_and_a_draft_can_be_made_rea
     scratch.kapell(&["pr", "--ready"]).exits(0).prints("is now ready for review");
     assert_eq!(github.state()["pulls"][0]["draft"], false);
 }
+
+#[test]
+fn a_file_that_the_run_stops_ignoring_is_pushed_and_a_submodule_is_no_private_work() {
+    let (scratch, github) = system();
+    scratch.repo("../lib", &[("lib.js", "export const shared = true;\n")]);
+    let lib = scratch.top.join("lib").display().to_string();
+    scratch.git("members", &["-c", "protocol.file.allow=always", "submodule", "add", "-q", &lib]);
+    scratch.commit("members", "Use the library");
+    scratch.git("members", &["push", "-q"]);
+    change(&scratch, "cd members; echo '!b.local' >> .gitignore; cp lib/lib.js b.local", "")
+        .exits(0);
+    assert_eq!(scratch.kapell(&["pr", "--branch", "b"]).exits(0).stderr, "");
+    assert!(github.git(&scratch, "members", &["show", "b:b.local"]).contains("shared"));
+}

@@ -112,7 +112,8 @@ fn a_delivery_that_no_test_covers_is_never_verified() {
     let scratch = project(&model, &HALF_TESTED);
     planned(&scratch).says("No test command covers b/x.js, so the result will not be verified");
     approve(&scratch).exits(3).says("No test command covers b/x.js.");
-    let ran = approve(&scratch).exits(0).prints("Built, but not tested").prints("(not tested)");
+    let ran =
+        approve(&scratch).exits(0).prints("Built, but not fully tested").prints("(not tested)");
     assert!(!ran.stdout.contains("Verified") && !ran.stdout.contains("verify_pass"));
     let result = result(&scratch);
     assert_eq!([&result["gate"], &result["untested"][0]], ["build_executed", "b/x.js"]);
@@ -128,7 +129,7 @@ fn a_fix_that_no_test_covers_needs_a_reproduction_or_a_person() {
     };
     let (ran, scratch) = fix("echo 2 > b/x.js", &[]);
     ran.exits(3).says("no test command covers b/x.js");
-    approve(&scratch).exits(0).prints("Changed, but not tested");
+    approve(&scratch).exits(0).prints("Changed, but not fully tested");
     assert_eq!(result(&scratch)["resolved"], false);
     fix("echo 2 > b/x.js", &["--repro", "grep 2 b/x.js"]).0.exits(0).prints("Fixed");
     fix("echo 2 | tee a/x.js b/README.md", &[]).0.exits(0).prints("Fixed");
