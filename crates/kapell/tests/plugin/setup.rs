@@ -90,7 +90,7 @@ fn a_change_to_settings_keeps_the_rest_with_their_link_and_mode() {
     assert_eq!(state(&survey, "claude-tools"), "ok");
     let once = scratch.read(&real);
     assert!(
-        once.starts_with("{\n  \"z\": 1,")
+        once.starts_with("\u{feff}{\r\n  \"z\": 1,")
             && once.contains("Read(.env)")
             && once.contains("Bash(ls)")
     );
