@@ -19,6 +19,8 @@ pub enum Cause {
     /// There is no login, or it was turned down.
     Login,
     NoCredit,
+    /// What answers at the address is not a model's API. A sign-in page of a network does this too.
+    Address,
     /// The run's budget allows no further request.
     Budget,
     UsageLimit {
@@ -77,9 +79,11 @@ impl Failure {
 
     pub fn next(&self) -> Next {
         match self.cause {
-            Cause::NotInstalled | Cause::Login | Cause::NoCredit | Cause::Budget => {
-                Next::Pause { until: None }
-            }
+            Cause::NotInstalled
+            | Cause::Login
+            | Cause::NoCredit
+            | Cause::Address
+            | Cause::Budget => Next::Pause { until: None },
             Cause::UsageLimit { resets } => Next::Pause { until: resets },
             Cause::RateLimit { until } => Next::Pause { until: Some(until) },
             Cause::Unavailable | Cause::Silent | Cause::Crashed => Next::Retry,

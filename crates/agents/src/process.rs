@@ -92,7 +92,7 @@ impl Process {
             let stderr = self.stderr.join().unwrap_or_default();
             let is_old = ["unknown option", "unexpected argument", "unrecognized subcommand"];
             if is_old.iter().any(|sign| stderr.contains(sign)) {
-                let message = format!("this {} is too old: update it. {stderr}", self.client.name);
+                let message = format!("{} is too old: update it. {stderr}", self.client.name);
                 return Failure::new(Cause::Setup, message);
             }
             let message = format!("{failure} with status {} and no result. {stderr}", exit.code);

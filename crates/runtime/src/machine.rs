@@ -44,7 +44,11 @@ impl Machine {
 
     pub fn backend(&self, name: &str) -> Result<Box<dyn Backend>, String> {
         let found = kapell_agents::find(name, &self.agent_settings());
-        found.ok_or_else(|| unknown("back end", name, NAMES))
+        found.ok_or_else(|| {
+            let others = "A local server goes through `openai`, and any other agent through `acp`";
+            let fault = unknown("back end", name, NAMES);
+            if fault.ends_with('?') { fault } else { format!("{fault}. {others}") }
+        })
     }
 
     /// The first back end that is ready, or else the first that is installed.

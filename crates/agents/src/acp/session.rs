@@ -11,9 +11,12 @@ use crate::client::Client;
 use crate::gateway::{Gateway, MCP_PATH};
 use crate::json::{list, text};
 use crate::process;
-use crate::service::Line;
+use crate::service::{Line, from_prose};
 use crate::token::{Token, fenced};
 use crate::{Answer, Cause, Event, Failure, Settings, Stage, Turn, Usage, mcp};
+
+const LOG_IN: &str = "set its key, or log in with it and list its login under `files` in \
+    [backends.acp]";
 
 pub struct Session<'a> {
     pub turn: &'a Turn,
@@ -33,7 +36,11 @@ impl Session<'_> {
         settings: &Settings,
     ) -> Result<Answer, Failure> {
         let cwd = launch.cwd.clone();
-        let talk = |client: &mut Client| self.talk(client, &cwd);
+        let talk = |client: &mut Client| {
+            // Its program's own name is often `index.js`.
+            client.name = "the agent".to_owned();
+            self.talk(client, &cwd).map_err(|failure| from_prose(failure, LOG_IN))
+        };
         process::converse(stage.launcher, launch, (self.line, self.gateway), settings, talk)?
     }
 
@@ -128,7 +135,9 @@ impl Session<'_> {
             client.try_call(method, params, peer)?.ok_or_else(|| {
                 Failure::new(
                     Cause::Rejected,
-                    format!("the agent does not offer the model `{wanted}`"),
+                    format!(
+                        "the agent does not offer the model `{wanted}`: choose another with --model"
+                    ),
                 )
             })?;
             model = json!(wanted);

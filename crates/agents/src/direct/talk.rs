@@ -154,7 +154,12 @@ fn until_whole(line: &Line, service: &Service, request: &Request) -> Result<Repl
     loop {
         let outcome = match line.open(service, request)? {
             Opened::Reply(response) => line.read(service, request, response, &mut |_| {}),
-            Opened::Rejected(_, _, failure) => return Err(failure),
+            Opened::Rejected(_, _, mut failure) => {
+                if failure.cause == Cause::Rejected && failure.message.contains("max_tokens") {
+                    failure.message += ": set `max_tokens` for this back end in config.toml";
+                }
+                return Err(failure);
+            }
         };
         tries += 1;
         match outcome {

@@ -139,11 +139,8 @@ impl Line {
             }
             let (failure, asked_wait) = match service.post(request, &secret) {
                 Ok(response) if is_web_page(&response) => {
-                    let message = format!(
-                        "{} gives a web page: the model's address must be an API's, which often ends in /v1",
-                        service.origin()
-                    );
-                    return Err(Failure::new(Cause::Setup, message));
+                    let page = format!("a web page (status {})", response.status().as_u16());
+                    return Err(no_api(service, &page));
                 }
                 Ok(response) if response.status().is_success() => {
                     service.pace.ease(sent, Timestamp::now());
@@ -252,6 +249,7 @@ impl Line {
         let error = reply.error.as_ref().map(Value::to_string);
         let failure = match error.map(|it| classify(200, &HeaderMap::new(), &it, &service.remedy)) {
             None if reply.stop.is_some() || !request.generates => return Ok(()),
+            None if reply.is_foreign == Some(true) => no_api(service, "JSON that is no model's"),
             None => broke(fault),
             Some(Trouble::Limited(after)) => {
                 self.strike(service, Timestamp::now(), after)?;
@@ -407,9 +405,16 @@ fn limited_for(wait: Duration) -> Failure {
     Failure::new(Cause::RateLimit { until }, "a rate limit is reached")
 }
 
+/// A proxy gives pages for trouble that has its own meaning, too.
 fn is_web_page(response: &Response<ureq::Body>) -> bool {
     let kind = response.headers().get("content-type");
-    response.status().is_success() && kind.is_some_and(|it| it.as_bytes().starts_with(b"text/html"))
+    matches!(response.status().as_u16(), 200..300 | 403..=405)
+        && kind.is_some_and(|it| it.as_bytes().starts_with(b"text/html"))
+}
+
+fn no_api(service: &Service, what: &str) -> Failure {
+    let remedy = "check the model's address and its path, and any proxy or sign-in on the way";
+    Failure::new(Cause::Address, format!("{} answers with {what}: {remedy}", service.origin()))
 }
 
 fn silent(service: &Service) -> Failure {

@@ -105,6 +105,31 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str, remedy: &str) -> T
     }
 }
 
+/// An agent that goes around the gateway reports its service's errors only in prose.
+pub fn from_prose(failure: Failure, remedy: &str) -> Failure {
+    let lower = failure.message.to_lowercase();
+    let mentions = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+    let cause = match failure.cause {
+        Cause::Rejected if mentions(NO_CREDIT) => Cause::NoCredit,
+        Cause::Rejected if mentions(&["usage limit", "usage_limit", "hit your limit"]) => {
+            Cause::UsageLimit { resets: None }
+        }
+        Cause::Rejected
+            if mentions(BAD_KEY) || mentions(&["unauthorized", "invalid x-api-key"]) =>
+        {
+            Cause::Login
+        }
+        Cause::Rejected if mentions(&["rate limit", "rate_limit", "overloaded"]) => {
+            Cause::Unavailable
+        }
+        cause => cause,
+    };
+    match cause {
+        Cause::Login => Failure::new(cause, format!("{failure}: {remedy}")),
+        cause => Failure { cause, ..failure },
+    }
+}
+
 fn reset_time(second: Option<i64>, error: &Value, said: &str) -> Option<Timestamp> {
     if let Some(second) = second.or(error["resets_at"].as_i64()) {
         return Timestamp::from_second(second).ok();
@@ -160,6 +185,19 @@ mod tests {
                 panic!("{body} is no rate limit");
             };
             assert_eq!(failure.cause, cause, "{body}");
+        }
+    }
+
+    #[test]
+    fn an_agents_prose_gets_its_cause() {
+        for (said, cause) in [
+            ("Internal error: Unauthorized", Cause::Login),
+            ("Your credit balance is too low", Cause::NoCredit),
+            ("The usage limit has been reached", Cause::UsageLimit { resets: None }),
+            ("Overloaded", Cause::Unavailable),
+            ("Invalid params", Cause::Rejected),
+        ] {
+            assert_eq!(from_prose(Failure::new(Cause::Rejected, said), "").cause, cause);
         }
     }
 

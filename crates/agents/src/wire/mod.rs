@@ -29,6 +29,8 @@ pub struct Reply {
     pub stop: Option<Stop>,
     /// What the service sent in place of the rest of the reply.
     pub error: Option<Value>,
+    /// Nothing in it had the shape of any API. Absent until something has come.
+    pub is_foreign: Option<bool>,
     refusing: bool,
 }
 
@@ -55,6 +57,9 @@ impl Reply {
     /// Takes one event of a stream, or a whole reply.
     pub fn take(&mut self, frame: &Value) {
         let kind = text(&frame["type"]);
+        let signs = ["type", "model", "choices", "output", "candidates", "usageMetadata"];
+        let is_foreign = signs.iter().all(|key| frame.get(key).is_none());
+        self.is_foreign = Some(is_foreign && self.is_foreign != Some(false));
         if kind == "error" || !frame["error"].is_null() && frame["object"] != "response" {
             self.error = Some(frame.clone());
         } else if kind.starts_with("message") || kind.starts_with("content_block") {

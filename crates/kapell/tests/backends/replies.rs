@@ -6,13 +6,19 @@ use serde_json::json;
 use crate::{ASK, keyed, replying};
 
 #[test]
-fn a_web_page_in_place_of_the_api_is_named_at_once() {
-    for backend in ["anthropic", "openai"] {
-        let page = Reply::json(json!("<html>")).header("content-type", "text/html; charset=utf-8");
-        let model = replying([page]);
-        let ran = keyed(&model, ASK).run(&["--backend", backend]).exits(1);
-        ran.says(&format!("{} gives a web page", model.url())).says("ends in /v1");
+fn what_is_no_api_pauses_the_run_at_once_and_is_named() {
+    let page = |reply: Reply| reply.header("content-type", "text/html; charset=utf-8");
+    for (backend, reply, what) in [
+        ("anthropic", page(Reply::json(json!("<html>"))), "a web page (status 200)"),
+        ("openai", page(Reply::error(403, "", "")), "a web page (status 403)"),
+        ("openai", Reply::json(json!({ "ok": true })), "JSON that is no model's"),
+    ] {
+        let model = replying([reply, Reply::text("ok")]);
+        let flow = keyed(&model, ASK);
+        let ran = flow.run(&["--backend", backend]).exits(3);
+        ran.says(&format!("{} answers with {what}: check the model's address", model.url()));
         assert_eq!(model.requests().len(), 1);
+        flow.kapell(&["resume"]).exits(0);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::support::client;
 /// With its own login it goes around the gateway, and kapell has only its word for the usage.
 #[test]
 fn an_agent_with_its_own_login_reads_its_files_and_reaches_its_address() {
-    let model = replying([Reply::text("ok")]);
+    let model = replying([Reply::error(401, "authentication_error", "bad"), Reply::text("ok")]);
     let scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
     let options = json!({ "baseURL": format!("{}/v1", model.url()), "apiKey": "its-own" });
     let own = json!({ "provider": { "anthropic": { "options": options } }, "agent": { "title": { "disable": true } } });
@@ -28,8 +28,8 @@ fn an_agent_with_its_own_login_reads_its_files_and_reaches_its_address() {
     );
     at_home(&scratch, ".config/kapell/config.toml", config);
     let flow = Flow::new(scratch, ASK);
-    let ran =
-        run(&flow, &["--model", "anthropic/claude-haiku-4-5"]).exits(0).says("own login").json();
+    run(&flow, &["--model", "anthropic/claude-haiku-4-5"]).exits(3).says("log in with it");
+    let ran = flow.kapell(&["resume", "--json"]).exits(0).says("own login").json();
     assert_eq!((&ran["result"], &ran["usage"]["output"]), (&json!("ok"), &json!(20)));
     assert!(ran["usage"]["cost_usd"].as_f64() > Some(0.0));
     let request = model.requests().pop().unwrap();
