@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kapell_agents::{Backend, Cause, Choices, NAMES, Settings};
+use kapell_agents::{Backend, Billing, Cause, Choices, NAMES, Settings, hold};
 use kapell_engine::unknown;
 use kapell_sandbox::{Confinement, Host, Network};
 
@@ -62,6 +62,15 @@ impl Machine {
             }
         }
         installed
+    }
+
+    /// The other back ends that are ready, and that no limit is known to hold.
+    pub fn alternatives_to(&self, backend: &str) -> Vec<(&'static str, Billing)> {
+        let settings = self.agent_settings();
+        let is_free = |name: &&&str| **name != backend && hold(name, &settings).is_none();
+        let ready =
+            |name: &&'static str| Some((*name, self.backend(name).ok()?.verify().ok()?.billing));
+        NAMES.iter().filter(is_free).filter_map(ready).collect()
     }
 
     pub fn tree_settings(&self, options: &Options) -> trees::Settings {

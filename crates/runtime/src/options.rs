@@ -60,7 +60,7 @@ pub enum Budget {
 impl Budget {
     /// Why no further request may be made, if that is so. `unpriced` is its model, if that has no price.
     pub fn refusal(self, usage: &Usage, unpriced: Option<&str>) -> Option<String> {
-        const CANNOT: &str = "so a budget in dollars cannot be kept; resume with one in tokens, such as `--budget 2M`";
+        const CANNOT: &str = "so a budget in dollars cannot be kept; resume with one in tokens";
         let over = match (self, unpriced) {
             (Self::Tokens(most), _) => usage.tokens() >= most,
             (Self::Dollars(_), _) if usage.unpriced_tokens > 0 => {
@@ -74,6 +74,32 @@ impl Budget {
             (Self::Dollars(most), None) => usage.cost_usd.unwrap_or(0.0) >= most,
         };
         over.then(|| format!("the budget of {self} is spent; resume with a larger --budget"))
+    }
+
+    /// One to suggest once this one has refused: twice as much, in a unit that can be counted.
+    #[must_use]
+    pub fn raised(self, usage: &Usage) -> Self {
+        const USUAL_TOKENS: u64 = 2_000_000;
+        let twice = |tokens: u64| Self::Tokens(tokens.max(usage.tokens()).div_ceil(1000) * 2000);
+        match (self, usage.cost_usd) {
+            (Self::Dollars(most), Some(cost)) if cost >= most && usage.unpriced_tokens <= 0 => {
+                Self::Dollars(if cost < 0.5 {
+                    (cost * 200.0).ceil() / 100.0
+                } else {
+                    (cost * 2.0).ceil()
+                })
+            }
+            (Self::Dollars(_), _) => twice(USUAL_TOKENS / 2),
+            (Self::Tokens(most), _) => twice(most),
+        }
+    }
+
+    /// As it is typed in a shell.
+    pub fn argument(self) -> String {
+        match self {
+            Self::Dollars(_) => format!("'{self}'"),
+            Self::Tokens(_) => self.to_string().replace(" tokens", ""),
+        }
     }
 }
 
@@ -105,7 +131,15 @@ impl FromStr for Budget {
 impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            // One decimal looks wrong in a price, and more than two are the user's own.
+            Self::Dollars(dollars) if dollars.fract() != 0.0 && (dollars * 10.0).fract() == 0.0 => {
+                write!(f, "${dollars:.2}")
+            }
             Self::Dollars(dollars) => write!(f, "${dollars}"),
+            Self::Tokens(tokens) if tokens % 1_000_000 == 0 => {
+                write!(f, "{}M tokens", tokens / 1_000_000)
+            }
+            Self::Tokens(tokens) if tokens % 1000 == 0 => write!(f, "{}k tokens", tokens / 1000),
             Self::Tokens(tokens) => write!(f, "{tokens} tokens"),
         }
     }

@@ -11,7 +11,8 @@ fn a_budget_covers_inner_workflows_and_resumes() {
     let steps = "  - { id: a, agent: a }\n  - { id: b, use: ./inner.yaml }\n  - { id: c, agent: c, may_fail: true }";
     let flow = keyed(&model, &format!("name: outer\nsteps:\n{steps}"));
     flow.write("inner.yaml", ASK);
-    flow.run(&["--budget", "$3"]).exits(3).says("the budget of $3 is spent");
+    flow.run(&["--budget", "$3"]).exits(3).says("the budget of $3 is spent").says("--budget '$8'");
+    flow.kapell(&["runs"]).prints("waiting: budget");
     flow.kapell(&["resume"]).exits(3);
     assert_eq!(model.requests().len(), 2);
     let ran = flow.kapell(&["resume", "--budget", "$5", "--json"]).exits(0).json();
@@ -22,7 +23,10 @@ fn a_budget_covers_inner_workflows_and_resumes() {
 fn dollars_need_a_price_before_anything_is_spent() {
     let model = replying([Reply::text("ok").usage("cache_read_input_tokens", 900)]);
     let flow = keyed(&model, ASK);
-    flow.run(&["--model", "home-made", "--budget", "$1"]).exits(3).says("price of `home-made`");
+    flow.run(&["--model", "home-made", "--budget", "$1"])
+        .exits(3)
+        .says("price of `home-made`")
+        .says("--budget 2M");
     assert!(model.requests().is_empty());
     configure(&flow, "[prices]\nhome-made = { input = 1000, output = 5000, cache_read = 100 }");
     flow.kapell(&["resume"]).exits(0);

@@ -35,7 +35,7 @@ fn one_rate_limit_slows_every_step_of_every_run() {
     });
     flow.write("wide.yaml", "name: wide\nsteps:\n  - { id: all, each: '[1, 2, 3, 4]', agent: go }");
     flow.kapell(&["run", "wide.yaml", "--no-sandbox"]).exits(0);
-    finish(first).exits(0);
+    finish(first).exits(0).says("rate limit: waiting");
     let times = times.lock().unwrap();
     assert_eq!(times.len(), 6, "nobody else met the limit");
     assert!(times[1] - times[0] >= Duration::from_millis(1990));
@@ -70,9 +70,21 @@ fn a_usage_limit_uses_no_round_and_can_be_waited_out() {
         &model,
         &format!("name: once\nsteps:\n  - {{ id: l, loop: 1, until: ask.ok, steps: {steps} }}"),
     );
-    flow.run(&[]).exits(3).says("(until ");
+    flow.run(&[]).exits(3).says("is paused until ").says("is reached on anthropic");
     flow.kapell(&["resume", "--wait"]).exits(0);
     assert_eq!(model.requests().len(), 2);
+}
+
+#[test]
+fn a_detached_run_can_wait_out_a_limit() {
+    let soon = Timestamp::now().as_second() + 4;
+    let model = Model::start_with(move |_| match Timestamp::now().as_second() < soon {
+        true => spent_until(soon),
+        false => Reply::text("ok"),
+    });
+    let flow = keyed(&model, ASK);
+    flow.run(&["--wait", "--detach"]).exits(0);
+    eventually("the run to end", || flow.show()["status"] == "done");
 }
 
 #[test]
@@ -80,7 +92,7 @@ fn a_run_that_is_waited_for_can_be_cancelled() {
     let model = replying([spent_until(Timestamp::now().as_second() + 3600)]);
     let flow = keyed(&model, ASK);
     let child = flow.start(&["--wait"]);
-    eventually("the pause", || flow.kapell(&["runs"]).stdout.contains("waiting"));
+    eventually("the pause", || flow.kapell(&["runs"]).stdout.contains("waiting until "));
     flow.kapell(&["cancel"]).exits(0);
     finish(child).exits(1).says("cancelled");
     assert_eq!(model.requests().len(), 1);
@@ -91,8 +103,11 @@ fn a_conversation_goes_on_with_another_back_end() {
     let model = replying([Reply::text("EARLIER ANSWER"), spent_until(0), Reply::text("moved")]);
     let steps = "  - { id: a, agent: FIRST, session: s }\n  - { id: b, agent: SECOND, session: s }";
     let flow = keyed(&model, &format!("name: talk\nsteps:\n{steps}"));
-    flow.run(&["--model", "opus"]).exits(3);
+    flow.run(&["--model", "opus"]).exits(3).says("--backend openai   goes on there now (API key)");
+    flow.kapell(&["resume", "--backend", "codex"]).exits(2).says("install Codex");
+    assert_eq!(flow.show()["status"], "waiting");
     flow.kapell(&["resume", "--backend", "openai"]).exits(0).says("openai (default");
+    flow.kapell(&["show"]).prints("MODEL").prints("claude-opus");
     let request = model.requests().pop().unwrap();
     assert_eq!(request.model(), "default");
     assert!(["FIRST", "EARLIER ANSWER", "SECOND"].iter().all(|it| request.last().contains(it)));
@@ -121,7 +136,7 @@ fn doctor_shows_a_limit_until_the_model_answers_again() {
         checks.as_array().unwrap().iter().find(|it| it["name"] == backend).unwrap()["hold"].clone()
     };
     flow.run(&[]).exits(3);
-    assert_eq!(hold("anthropic")["model"], "claude-sonnet-5-6");
+    flow.kapell(&["doctor"]).prints("the usage limit is reached for claude-sonnet-5-6, until ");
     assert!(hold("openai").is_null());
     flow.kapell(&["resume"]).exits(0);
     assert!(hold("anthropic").is_null());

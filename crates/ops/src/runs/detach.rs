@@ -11,6 +11,11 @@ use crate::{Env, Error};
 
 /// Hands the run to a new process, and returns its id once that process holds it.
 pub fn detach(env: &Env, run: Run) -> Result<String, Error> {
+    detach_with(env, run, false)
+}
+
+/// With `waits`, that process sleeps through usage limits.
+pub fn detach_with(env: &Env, run: Run, waits: bool) -> Result<String, Error> {
     let folder = run.folder.clone();
     let log = folder.path.join("driver.log");
     let cannot = |error: std::io::Error| {
@@ -18,12 +23,13 @@ pub fn detach(env: &Env, run: Run) -> Result<String, Error> {
             .hint(format!("go on with `kapell resume {}`", folder.id))
     };
     // An errand concerns this machine's files, so a process here has to follow the run.
-    if Errand::of(&folder)?.is_none() && run.leave_to_workers()? {
+    if !waits && Errand::of(&folder)?.is_none() && run.leave_to_workers()? {
         return Ok(folder.id);
     }
     run.hand_over()?;
     let mut driver = Command::new(&env.program)
         .args(["drive", &folder.id])
+        .args(waits.then_some("--wait"))
         .current_dir(&env.dir)
         .env_clear()
         .envs(&env.vars)

@@ -15,7 +15,7 @@ mod wait;
 
 pub(crate) use answer::refuse_steps;
 pub use answer::{Delivery, Reply, answer, cancel, question};
-pub use detach::{detach, take_over};
+pub use detach::{detach, detach_with, take_over};
 pub(crate) use errand::Moment;
 pub use errand::{Driven, Errand, drive};
 pub use find::Wanted;
@@ -27,7 +27,7 @@ pub use kapell_engine::core::{Outcome, Phase, Status, is_within};
 pub use kapell_engine::parse_duration;
 pub use kapell_runtime::folder::Summary;
 pub use kapell_runtime::inspect::{Conclusion, Progress, StepView};
-pub use kapell_runtime::journal::{Driving, Entry, Logged, Recorded, RunStatus};
+pub use kapell_runtime::journal::{Driving, Entry, Logged, Recorded, RunStatus, Wait, Way};
 pub use kapell_runtime::options::{Budget, MOST_JOBS, Options};
 pub use kapell_runtime::question::{Question, Topic, Verdict};
 pub use kapell_runtime::stubs::without_keys;

@@ -80,7 +80,7 @@ pub enum Ended {
 enum Break {
     Fail(String),
     Ask(Question),
-    Pause { reason: String, until: Option<Timestamp> },
+    Pause(Box<Pause>),
     Abort,
     Journal(JournalError),
 }
@@ -131,11 +131,12 @@ impl Executor {
                 self.book.log(Entry::Asked(question));
                 Ended::Asked
             }
-            Err(Break::Pause { reason, until }) if !job.is_aborted() => {
-                self.pause(work, reason, until)
+            Err(Break::Pause(pause)) if !job.is_aborted() => {
+                self.book.log(Entry::Paused(Pause { step: work.key.step.clone(), ..*pause }));
+                Ended::Paused
             }
             Err(Break::Journal(error)) => Ended::Broken(error),
-            Err(Break::Abort | Break::Fail(_) | Break::Pause { .. }) => Ended::Aborted,
+            Err(Break::Abort | Break::Fail(_) | Break::Pause(_)) => Ended::Aborted,
         }
     }
 
@@ -149,7 +150,8 @@ impl Executor {
     }
 
     pub fn pause(&self, work: &Work, reason: String, until: Option<Timestamp>) -> Ended {
-        self.book.log(Entry::Paused(Pause { step: work.key.step.clone(), reason, until }));
+        let step = work.key.step.clone();
+        self.book.log(Entry::Paused(Pause { step, reason, until, ..Pause::default() }));
         Ended::Paused
     }
 }
@@ -354,7 +356,7 @@ impl From<JournalError> for Break {
 impl Break {
     /// Trouble with the machine is no verdict on the step: `may_fail` must not absorb it, and it uses up no round.
     fn machine(error: impl ToString) -> Self {
-        Self::Pause { reason: error.to_string(), until: None }
+        Self::Pause(Box::new(Pause { reason: error.to_string(), ..Pause::default() }))
     }
 }
 

@@ -6,14 +6,16 @@ use std::io::Write;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use kapell_agents::{Answer, Backend, Cause, Event, Next, Stage, Tool, Turn, Watcher};
+use kapell_agents::{
+    Answer, Backend, Billing, Cause, Event, Failure, Next, Stage, Tool, Turn, Watcher,
+};
 use kapell_engine::Hash;
 
 use super::sessions::record_file;
 use super::{Break, Job};
 use crate::book::Book;
 use crate::error::at;
-use crate::journal::Entry;
+use crate::journal::{Entry, Pause, Wait, Way};
 use crate::options::Budget;
 
 /// About 100,000 tokens. A longer message is given as a file, which the agent can read in parts.
@@ -90,24 +92,20 @@ impl Job<'_> {
         let (launcher, cancel) = (&self.executor.launcher, &self.leash.cancel);
         let stage = Stage { launcher, cancel, watcher: Arc::new(self.watcher()) };
         for tries in 1.. {
-            stage.watcher.may_spend(None).map_err(Break::machine)?;
+            stage.watcher.may_spend(None).map_err(|reason| self.over_budget(reason))?;
             let failure = match backend.turn(turn, &stage) {
                 Ok(answer) => return Ok(answer),
                 Err(failure) => failure,
             };
-            match (&failure.cause, failure.next(), failure.token) {
+            match (&failure.cause, failure.next(), failure.token.clone()) {
                 (Cause::Cancelled, ..) => break,
                 (Cause::NoStructuredAnswer | Cause::Empty, _, Some(token)) => {
                     return Ok(Answer { text: String::new(), structured: None, token });
                 }
                 (_, Next::Fail, _) => return Err(Break::Fail(failure.message)),
-                (_, Next::Pause { until }, _) => {
-                    return Err(Break::Pause { reason: failure.message, until });
-                }
-                (_, Next::Retry, _) if tries == MOST_TRIES => {
-                    return Err(Break::machine(failure.message));
-                }
-                (_, Next::Retry, _) => {}
+                (Cause::Budget, ..) => return Err(self.over_budget(failure.message)),
+                (_, Next::Retry, _) if tries < MOST_TRIES => {}
+                _ => return Err(self.held_up(backend.name(), failure)),
             }
             let seconds = 3_u64.pow(tries - 1);
             self.notice(format!("{}; trying again in {seconds} s", failure.message));
@@ -122,9 +120,36 @@ impl Job<'_> {
     pub(super) fn hold_if_waiting(&self) -> Result<(), Break> {
         let pause = self.executor.book.open().history.pauses.first().cloned();
         match pause {
-            Some(pause) => Err(Break::Pause { reason: pause.reason, until: pause.until }),
-            None => self.watcher().may_spend(None).map_err(Break::machine),
+            Some(pause) => Err(Break::Pause(Box::new(pause))),
+            None => self.watcher().may_spend(None).map_err(|reason| self.over_budget(reason)),
         }
+    }
+
+    fn over_budget(&self, reason: String) -> Break {
+        let usage = self.executor.book.open().history.usage;
+        let ways = self.executor.options.budget.map(|it| Way::Budget(it.raised(&usage)));
+        let ways = ways.into_iter().collect();
+        Break::Pause(Box::new(Pause { reason, waits_for: Wait::Budget, ways, ..Pause::default() }))
+    }
+
+    fn held_up(&self, backend: &str, failure: Failure) -> Break {
+        let until = if let Next::Pause { until } = failure.next() { until } else { None };
+        let (waits_for, reason) = match failure.cause {
+            Cause::UsageLimit { .. } | Cause::RateLimit { .. } => {
+                (Wait::Limit, format!("{failure} on {backend}"))
+            }
+            Cause::Login => (Wait::Login, failure.message),
+            _ => (Wait::Repair, failure.message),
+        };
+        // `--backend` does not move a step that names its own.
+        let can_move = backend == self.executor.backend;
+        let others = can_move.then(|| self.executor.machine.alternatives_to(backend));
+        let way = |(name, billing): (&str, Billing)| Way::Backend {
+            name: name.to_owned(),
+            billing: billing.to_string(),
+        };
+        let ways = others.into_iter().flatten().map(way).collect();
+        Break::Pause(Box::new(Pause { reason, until, waits_for, ways, ..Pause::default() }))
     }
 
     fn watcher(&self) -> StepWatcher {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::RunFolder;
 use crate::error::{Error, at};
 use crate::inspect::Inspection;
-use crate::journal::{History, RunStatus};
+use crate::journal::{History, RunStatus, Wait};
 use crate::versioned;
 
 const SUMMARY: &str = "summary.json";
@@ -28,6 +28,11 @@ pub struct Summary {
     pub started: Timestamp,
     pub ended: Option<Timestamp>,
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<Wait>,
+    /// When the limit that it waits for is over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
 }
 
 impl Summary {
@@ -42,6 +47,10 @@ impl Summary {
             .filter_map(|(_, value)| value.as_str());
         let title =
             texts.flat_map(str::lines).find(|line| !line.trim().is_empty()).unwrap_or_default();
+        let asks = (!history.questions.is_empty()).then_some(Wait::Answer);
+        let waits_for = asks.or(history.pauses.first().map(|pause| pause.waits_for));
+        let waits_for = waits_for.filter(|_| status == RunStatus::Waiting);
+        let until = history.pauses.iter().filter_map(|pause| pause.until).max();
         Some(Self {
             run: run.to_owned(),
             workflow: manifest.name.clone(),
@@ -51,6 +60,8 @@ impl Summary {
             started: *started,
             ended: history.end.as_ref().map(|end| end.at),
             usage: history.usage,
+            waits_for,
+            until: until.filter(|_| waits_for == Some(Wait::Limit)),
         })
     }
 }

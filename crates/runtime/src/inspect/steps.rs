@@ -26,6 +26,7 @@ pub struct StepView {
     pub started: Option<Timestamp>,
     pub seconds: Option<f64>,
     pub usage: Option<Usage>,
+    pub model: Option<String>,
     pub error: Option<String>,
     #[serde(skip)]
     pub value: Option<kapell_engine::Hash>,
@@ -76,6 +77,7 @@ pub fn steps(
                 .zip(until)
                 .map(|(times, until)| until.duration_since(times.started).as_secs_f64()),
             usage: history.usage_by_step.get(step).copied(),
+            model: history.models.get(step).cloned(),
             error: history.errors.get(step).cloned(),
             value: seen.and_then(|seen| seen.value),
             node: *node,

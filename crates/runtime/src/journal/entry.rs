@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::catalog::{Bundle, Folders};
-use crate::options::Options;
+use crate::options::{Budget, Options};
 use crate::question::{Answer, Question};
 use crate::trees::{Heads, Layout};
 
@@ -133,11 +133,36 @@ pub struct BackendInUse {
     pub billing: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Pause {
     pub step: Arc<str>,
     pub reason: String,
     pub until: Option<jiff::Timestamp>,
+    pub waits_for: Wait,
+    /// What a resume could change, to go on at once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ways: Vec<Way>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wait {
+    Answer,
+    Budget,
+    /// A rate or usage limit.
+    Limit,
+    Login,
+    /// Of anything else that a person must put right.
+    #[default]
+    Repair,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Way {
+    Backend { name: String, billing: String },
+    Budget(Budget),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

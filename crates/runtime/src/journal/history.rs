@@ -26,6 +26,8 @@ pub struct History {
     /// Everything that was spent, on forgotten work too.
     pub usage: Usage,
     pub usage_by_step: BTreeMap<Arc<str>, Usage>,
+    /// The model of each agent step's last turn.
+    pub models: BTreeMap<Arc<str>, String>,
     pub questions: BTreeMap<Arc<str>, Question>,
     /// Each is used once.
     pub answers: BTreeMap<Arc<str>, Answer>,
@@ -82,6 +84,9 @@ impl History {
             Entry::Agent { step, detail: Event::Usage(usage) } => {
                 self.usage += *usage;
                 *self.usage_by_step.entry(step.clone()).or_default() += *usage;
+            }
+            Entry::Agent { step, detail: Event::Started { model } } if !model.is_empty() => {
+                self.models.insert(step.clone(), model.clone());
             }
             Entry::Acting { step, sha256 } => {
                 self.acts

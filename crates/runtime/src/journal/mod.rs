@@ -14,7 +14,7 @@ use kapell_engine::Hash;
 
 pub use entry::{
     BackendInUse, Change, Driving, Effects, Entry, Logged, Manifest, Pause, Recorded, RunStatus,
-    Session,
+    Session, Wait, Way,
 };
 pub use history::{End, History, StepTimes};
 pub use reader::Reader;

@@ -33,7 +33,9 @@ impl Run {
         }
         let earlier =
             self.book.open().history.driving.as_ref().and_then(|it| it.default_backend.clone());
-        if resume.options.backend.is_some() && resume.options.backend != earlier {
+        // A move to a back end that is not ready would only strand the run there.
+        let moves = resume.options.backend.is_some() && resume.options.backend != earlier;
+        if moves {
             // It was a model of the earlier back end.
             self.options.model = None;
         }
@@ -73,7 +75,7 @@ impl Run {
             &self.machine,
             &self.options,
             earlier.as_deref(),
-            false,
+            moves,
         )?;
         self.log_amendments(amendments);
         self.book.log(Entry::Driving(Box::new(driving)));

@@ -46,7 +46,7 @@ pub struct RunArgs {
     #[arg(long, conflicts_with = "dry_run")]
     detach: bool,
     /// At a usage limit, sleep until it is over and then go on
-    #[arg(long, conflicts_with_all = ["dry_run", "detach"])]
+    #[arg(long, conflicts_with = "dry_run")]
     pub wait: bool,
     /// Run agents and commands without a sandbox, with all of your access
     #[arg(long)]
@@ -74,7 +74,7 @@ impl RunArgs {
     pub fn options(&self) -> Options {
         Options {
             backend: self.backend.clone(),
-            model: self.model.clone(),
+            model: self.model.clone().filter(|name| !name.trim().is_empty()),
             jobs: self.jobs,
             budget: self.budget,
             timeout_seconds: self.timeout.map(|limit| limit.as_secs_f64()),
@@ -126,7 +126,7 @@ fn attend(
     mut run: Run,
 ) -> Result<Option<Conclusion>, Error> {
     if args.detach {
-        let id = runs::detach(env, run)?;
+        let id = runs::detach_with(env, run, args.wait)?;
         output.note(&format!("follow it with `kapell logs {id} --follow`"));
         return output.show(&json!({ "run": id, "status": RunStatus::Running, "result": null, "usage": runs::Usage::default() }), |_| id.clone()).map(|()| None);
     }
@@ -164,9 +164,17 @@ pub fn wait(
     until: Timestamp,
 ) -> Result<Option<Conclusion>, Error> {
     if until > Timestamp::now() {
-        output.note(&format!("run {run} waits for a limit until {}", words::moment(until)));
+        let until = words::until(until);
+        output.note(&format!("run {run} waits for a limit {until}; Ctrl-C leaves it paused"));
     }
     runs::wait(env, run, until)
+}
+
+pub fn in_background(env: &Env, output: &Output, run: Run, wait: bool) -> Result<(), Error> {
+    if wait {
+        return attend(env, output, &RunArgs { wait, ..RunArgs::default() }, run).map(drop);
+    }
+    unattended(env, run).map(drop)
 }
 
 pub fn unattended(env: &Env, run: Run) -> Result<Conclusion, Error> {

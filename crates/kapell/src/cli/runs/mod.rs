@@ -13,7 +13,7 @@ use kapell_ops::runs::{self, Resume, Resumed, Start, Sweep, Verdict};
 use kapell_ops::{Env, Error};
 
 pub use drive::{RunArgs, conclude, launch, launch_quietly, sign_off};
-pub use words::first_line;
+pub use words::{first_line, until};
 
 use super::input;
 use super::output::{Exit, Output, print};
@@ -117,7 +117,11 @@ pub enum Command {
     },
     /// The process behind --detach
     #[command(hide = true)]
-    Drive { run: String },
+    Drive {
+        run: String,
+        #[arg(long)]
+        wait: bool,
+    },
 }
 
 impl Command {
@@ -146,7 +150,8 @@ impl Command {
                 if args.dry_run {
                     return show::preview(output, runs::preview(env, run.as_deref(), resume)?);
                 }
-                let paused = args.wait.then(|| runs::resumable(env, run.as_deref())).transpose()?;
+                let sleeps = args.wait && args.is_attended();
+                let paused = sleeps.then(|| runs::resumable(env, run.as_deref())).transpose()?;
                 // The limit is the earlier back end's.
                 let paused = paused.filter(|_| resume.options.backend.is_none());
                 let run = paused.as_ref().map(|paused| paused.run.clone()).or(run);
@@ -173,10 +178,10 @@ impl Command {
                 &runs::gc(env, &Sweep { run, older_than, force, dry_run })?,
                 dry_run,
             ),
-            Self::Drive { run } => {
+            Self::Drive { run, wait } => {
                 let run = runs::take_over(env, &run)?;
                 print("driving")?;
-                drive::unattended(env, run).map(|_| Exit::Done)
+                drive::in_background(env, output, run, wait).map(|()| Exit::Done)
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Live progress on stderr: a line for each step that runs, with its time and tokens.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +20,8 @@ pub struct Progress {
     /// Present at a terminal.
     live: Option<MultiProgress>,
     running: HashMap<Arc<str>, Running>,
+    /// The models that have been named.
+    models: HashSet<String>,
     todo: Todo,
     /// Where the to-do list stays in view, at a terminal.
     board: Option<ProgressBar>,
@@ -46,7 +48,7 @@ impl Progress {
             board.with_finish(indicatif::ProgressFinish::AndClear)
         });
         let (run, workflow) = (run.folder.id.clone(), plain(run.name()));
-        Self { run, workflow, live, running: HashMap::new(), todo, board }
+        Self { run, workflow, live, running: HashMap::new(), models: HashSet::new(), todo, board }
     }
 
     pub fn show(&mut self, logged: &Logged) {
@@ -77,6 +79,7 @@ impl Progress {
     fn show_entry(&mut self, Logged { at, entry }: &Logged) {
         match entry {
             Entry::Driving(driving) => {
+                self.models.extend(driving.backends.iter().filter_map(|it| it.model.clone()));
                 let line = words::joined([
                     format!("{} {}", self.workflow, self.run),
                     words::driving(driving),
@@ -84,6 +87,17 @@ impl Progress {
                 self.say(&style(line).for_stderr().dim().to_string());
             }
             Entry::Started { step, kind, .. } => self.start(step, kind, *at),
+            // Which model is a client's default shows only once it has started.
+            Entry::Agent { detail: AgentEvent::Started { model }, .. }
+                if !model.is_empty() && self.models.insert(model.clone()) =>
+            {
+                let line = format!("model: {}", words::first_line(model, 80));
+                self.say(&style(line).for_stderr().dim().to_string());
+            }
+            // Without a live line, a wait for a rate limit would look like a hang.
+            Entry::Agent { step, detail: AgentEvent::Notice { text } } if self.live.is_none() => {
+                self.say(&format!("! {}", labelled(step, text)));
+            }
             Entry::Agent { step, detail } => self.hear(step, detail),
             Entry::Notice { step, text } => {
                 self.say(&format!("{} {}", style("!").for_stderr().yellow(), labelled(step, text)))

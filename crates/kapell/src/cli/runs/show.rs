@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use kapell_ops::runs::{self, Collection, Listing, Progress, Shown, Status, StepView, Summary};
+use kapell_ops::runs::{
+    self, Collection, Listing, Progress, RunStatus, Shown, Status, StepView, Summary, Wait,
+};
 use kapell_ops::{Env, Error};
 use serde_json::json;
 
@@ -52,11 +54,23 @@ fn row(run: &Summary, all: bool) -> Vec<String> {
     vec![
         run.run.clone(),
         words::first_line(&run.workflow, 30),
-        run.status.to_string(),
+        standing(run),
         age(run.started),
         cost,
         about,
     ]
+}
+
+fn standing(run: &Summary) -> String {
+    match (run.waits_for.filter(|_| run.status == RunStatus::Waiting), run.until) {
+        (None, _) => run.status.to_string(),
+        (Some(_), Some(until)) => format!("waiting until {}", words::moment(until)),
+        (Some(Wait::Answer), _) => "waiting: approval".to_owned(),
+        (Some(Wait::Budget), _) => "waiting: budget".to_owned(),
+        (Some(Wait::Limit), _) => "waiting: limit".to_owned(),
+        (Some(Wait::Login), _) => "waiting: login".to_owned(),
+        (Some(Wait::Repair), _) => "waiting: see `show`".to_owned(),
+    }
 }
 
 pub fn run(
@@ -117,6 +131,8 @@ fn is_routine(step: &StepView) -> bool {
 
 fn steps(steps: &[&StepView]) -> String {
     let has_agents = steps.iter().any(|step| step.usage.is_some());
+    let mut models = steps.iter().filter_map(|step| step.model.as_ref());
+    let models_differ = models.next().is_some_and(|first| models.any(|model| model != first));
     let rows = steps.iter().map(|step| {
         let mut row = vec![
             words::first_line(&step.step, 60),
@@ -137,11 +153,18 @@ fn steps(steps: &[&StepView]) -> String {
                     .unwrap_or_default(),
             );
         }
+        if models_differ {
+            row.push(words::first_line(step.model.as_deref().unwrap_or_default(), 30));
+        }
         row.push(step.error.as_deref().map(words::gist).unwrap_or_default());
         row
     });
     let usage: &[&str] = if has_agents { &["TOKENS", "CACHED", "COST"] } else { &[] };
-    table(&[&["STEP", "KIND", "STATUS", "TIME"], usage, &[""]].concat(), &rows.collect::<Vec<_>>())
+    let model: &[&str] = if models_differ { &["MODEL"] } else { &[] };
+    table(
+        &[&["STEP", "KIND", "STATUS", "TIME"], usage, model, &[""]].concat(),
+        &rows.collect::<Vec<_>>(),
+    )
 }
 
 pub fn preview(output: &Output, views: Vec<StepView>) -> Result<Exit, Error> {

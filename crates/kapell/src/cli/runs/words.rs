@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use console::style;
-use kapell_ops::runs::{Conclusion, Driving, Question, RunStatus, Usage};
+use kapell_ops::runs::{Conclusion, Driving, Question, RunStatus, Usage, Wait, Way};
 
 use crate::cli::output::plain;
 
@@ -39,6 +39,14 @@ pub fn moment(at: jiff::Timestamp) -> String {
     let is_far = at.duration_since(jiff::Timestamp::now()).as_hours() > 6 * 24;
     let format = if is_far { "%Y-%m-%d %H:%M %Z" } else { "%a %H:%M %Z" };
     at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+}
+
+/// With the time that is left, while there is any.
+pub fn until(at: jiff::Timestamp) -> String {
+    match at.duration_since(jiff::Timestamp::now()).as_secs_f64() {
+        left if left > 0.0 => format!("until {} (in {})", moment(at), seconds(left)),
+        _ => format!("until {} (now past)", moment(at)),
+    }
 }
 
 /// Empty when nothing was spent.
@@ -126,7 +134,7 @@ pub fn ending(conclusion: &Conclusion) -> String {
         );
     }
     for pause in &conclusion.pauses {
-        let until = pause.until.map(|until| format!(" (until {})", moment(until)));
+        let until = pause.until.map(|at| format!(" {}", until(at)));
         let _ = writeln!(
             text,
             "{} is paused{}: {}",
@@ -158,10 +166,9 @@ pub fn ending(conclusion: &Conclusion) -> String {
             text,
             "\n`kapell logs {run}` has the details. `kapell resume {run}` tries again."
         ),
-        RunStatus::Waiting if kapell_ops::runs::reset_time(conclusion).is_some() => write!(
-            text,
-            "\n`kapell resume {run} --wait` goes on then, and `kapell resume {run} --backend NAME` now."
-        ),
+        RunStatus::Waiting if !conclusion.pauses.is_empty() => {
+            write!(text, "\n{}", ways_on(conclusion))
+        }
         RunStatus::Interrupted | RunStatus::Waiting if questions.is_empty() => {
             write!(text, "\n`kapell resume {run}` goes on with it.")
         }
@@ -172,4 +179,34 @@ pub fn ending(conclusion: &Conclusion) -> String {
         _ => Ok(()),
     };
     text
+}
+
+/// The commands that go on with a paused run, each with what it does.
+fn ways_on(conclusion: &Conclusion) -> String {
+    let only_budget = conclusion.pauses.iter().all(|pause| pause.waits_for == Wait::Budget);
+    let is_limited = conclusion.pauses.iter().any(|pause| pause.waits_for == Wait::Limit);
+    let usual = match kapell_ops::runs::reset_time(conclusion) {
+        Some(at) if at > jiff::Timestamp::now() => {
+            Some((" --wait", "sleeps until then, and goes on"))
+        }
+        Some(_) => Some(("", "goes on")),
+        None if only_budget => None,
+        None if is_limited => Some(("", "goes on, once the limit is over")),
+        None => Some(("", "goes on, once that is put right")),
+    };
+    let mut ways: Vec<_> = usual.iter().map(|it| (it.0.to_owned(), it.1.to_owned())).collect();
+    for way in conclusion.pauses.iter().flat_map(|pause| &pause.ways) {
+        let way = match way {
+            Way::Backend { name, billing } => {
+                (format!(" --backend {name}"), format!("goes on there now ({billing})"))
+            }
+            Way::Budget(budget) => {
+                (format!(" --budget {}", budget.argument()), "goes on, up to that in all".into())
+            }
+        };
+        ways.extend((!ways.contains(&way)).then_some(way));
+    }
+    let width = ways.iter().map(|(flag, _)| flag.len()).max().unwrap_or(0);
+    let line = |(flag, does)| format!("  kapell resume {}{flag:width$}   {does}", conclusion.run);
+    plain(&ways.into_iter().map(line).collect::<Vec<_>>().join("\n"))
 }

@@ -250,6 +250,6 @@ fn an_answer_that_is_none_fails_with_its_cause(backend: &str) {
 fn a_budget_stops_a_turn_between_requests(backend: &str) {
     let model = scripted([Reply::shell("true").usage("input_tokens", 2000)]);
     let flow = Flow::new(set_up(backend, &model), ASK);
-    run(&flow, &["--budget", "5000"]).exits(3).says("the budget of 5000 tokens is spent");
+    run(&flow, &["--budget", "5000"]).exits(3).says("the budget of 5k tokens is spent");
     assert_eq!(spoken(&model).len(), 3);
 }

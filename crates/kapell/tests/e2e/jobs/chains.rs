@@ -65,7 +65,7 @@ fn the_token_cap_stops_a_phase_half_way() {
     let model = Model::start(vec![Rule::new(busy.chain([gives("done", "Past the cap.")]))]);
     let scratch = with_examples(&model);
     let ran = scratch.kapell(&["chain", "survey-code", "Look", "--max-tokens-per-chain", "2000"]);
-    ran.exits(3).says("2000 tokens is spent");
+    ran.exits(3).says("2k tokens is spent");
     assert_eq!(model.requests().len(), 2);
 }
 
