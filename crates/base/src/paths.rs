@@ -17,6 +17,13 @@ pub fn folded(path: &Path) -> PathBuf {
     folded
 }
 
+/// The way from the folder `from` to `to`, both absolute.
+pub fn relative(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(to.components().skip(shared)).collect()
+}
+
 /// Whether `path` is made of names alone, and so stays within the folder that it is joined to.
 pub fn is_plain(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_)))

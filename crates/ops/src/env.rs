@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
+use kapell_sandbox::Host;
 
 use crate::Error;
 
@@ -57,6 +58,10 @@ impl Env {
         std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect()
+    }
+
+    pub(crate) fn host(&self) -> Host {
+        Host { vars: self.vars.clone(), user_home: self.user_home.clone() }
     }
 
     /// An environment variable that is set and not empty.

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use kapell_sandbox::Host;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::{HeaderValue, Request};
@@ -49,7 +48,7 @@ impl Client {
             return Err(Error::usage(format!("the token cannot go in the {name} header"))
                 .hint("check it for line breaks"));
         }
-        let host = Host { vars: env.vars.clone(), user_home: env.user_home.clone() };
+        let host = env.host();
         let agent = kapell_agents::http_client(&base, &host, PATIENCE).map_err(Error::usage)?;
         Ok(Self { base, agent, headers })
     }

@@ -7,7 +7,6 @@ use kapell_runtime::catalog::{Finder, Folders};
 use kapell_runtime::library::Library;
 use kapell_runtime::options::Options;
 use kapell_runtime::trees::{Layout, Repo};
-use kapell_sandbox::Host;
 use kapell_workspace::Workspace;
 
 use crate::settings::Settings;
@@ -48,7 +47,7 @@ impl Project {
         let machine = Machine {
             home: env.home.clone(),
             program: env.program.clone(),
-            host: Host { vars: env.vars.clone(), user_home: env.user_home.clone() },
+            host: env.host(),
             library,
             sandbox,
             agents,

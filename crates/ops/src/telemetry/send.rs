@@ -42,10 +42,8 @@ pub fn send(env: &Env, spans: Vec<SpanData>) -> Result<(), Error> {
         }
     };
     let timeout = setting(env, "TIMEOUT").and_then(|limit| limit.parse().ok());
-    let client = Client {
-        host: Host { vars: env.vars.clone(), user_home: env.user_home.clone() },
-        timeout: Duration::from_millis(timeout.unwrap_or(TIMEOUT_MS)),
-    };
+    let client =
+        Client { host: env.host(), timeout: Duration::from_millis(timeout.unwrap_or(TIMEOUT_MS)) };
     let builder = opentelemetry_otlp::SpanExporter::builder().with_http();
     let mut exporter =
         builder.with_protocol(protocol).with_http_client(client).build().map_err(Error::usage)?;

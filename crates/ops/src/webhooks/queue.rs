@@ -113,7 +113,7 @@ impl Queue {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        kapell_base::lock(&self.state)
     }
 
     /// The delivery of this ticket with this text, and whether it is new.

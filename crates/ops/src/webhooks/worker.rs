@@ -63,6 +63,7 @@ impl Webhooks {
                 Plan { ticket: &delivery.ticket, run: &run, markdown, result: &conclusion.result };
             return service.post(&plan).map_err(Setback::Passing);
         }
+        let until = runs::reset_time(&conclusion);
         // An error can name paths and accounts, so it is for the operator and not for the ticket.
         let Conclusion { status, error, pauses, .. } = conclusion;
         let why = error.or(pauses.first().map(|pause| pause.reason.clone()));
@@ -71,7 +72,6 @@ impl Webhooks {
         if status.is_over() {
             return Err(Setback::Lasting(reason));
         }
-        let until = pauses.iter().filter_map(|pause| pause.until).max();
         let wait = until.and_then(|until| Timestamp::now().duration_until(until).try_into().ok());
         Err(Setback::Passing(Trouble { reason, wait: wait.unwrap_or_default() }))
     }

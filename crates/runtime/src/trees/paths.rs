@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+pub use kapell_base::paths::relative;
+
 pub type Rel = Vec<u8>;
 
 pub fn os(path: &[u8]) -> &Path {
@@ -46,13 +48,6 @@ pub fn within<'a>(path: &'a [u8], dir: &[u8]) -> Option<&'a [u8]> {
         rest if dir.is_empty() || rest.is_empty() => Some(rest),
         rest => rest.strip_prefix(b"/"),
     }
-}
-
-/// The way from the folder `from` to `to`, both absolute.
-pub fn relative(from: &Path, to: &Path) -> PathBuf {
-    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
-    let up = from.components().skip(shared).map(|_| OsStr::new(".."));
-    up.chain(to.iter().skip(shared)).collect()
 }
 
 /// The records of git's `-z` output.

@@ -223,11 +223,8 @@ fn folder_name(dir: &Path) -> String {
 }
 
 fn relative(root: &Path, dir: &Path) -> String {
-    let common = root.components().zip(dir.components()).take_while(|(a, b)| a == b).count();
-    let up = root.components().skip(common).map(|_| "..".into());
-    let down = dir.components().skip(common).map(|part| part.as_os_str().to_string_lossy());
-    let parts: Vec<_> = up.chain(down).collect();
-    if parts.is_empty() { ".".into() } else { parts.join("/") }
+    let way = kapell_base::paths::relative(root, dir).to_string_lossy().into_owned();
+    if way.is_empty() { ".".into() } else { way }
 }
 
 fn git_root(dir: &Path) -> Option<PathBuf> {
