@@ -1,6 +1,9 @@
 //! What a run of the reproduction shows. A command that fails has not always reached the problem.
 
+use std::sync::LazyLock;
+
 use kapell_runtime::library::Context;
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,11 +13,10 @@ use crate::suites::Ran;
 const RUNNERS: &str = "bash bun bundle cargo dash deno dotnet go gradle gradlew java jest just make mocha mvn \
     mvnw node npm npx perl php phpunit pnpm poetry pytest python rake rspec ruby sh ts-node tsx uv vitest yarn zsh";
 
-/// What they say of an argument that names nothing.
+/// What they say before an argument that names nothing.
 const UNKNOWN: &[&str] = &[
     "can't open",
     "cannot open",
-    "no such file",
     "could not open input file",
     "could not find",
     "cannot find module",
@@ -22,15 +24,26 @@ const UNKNOWN: &[&str] = &[
     "cannot load such file",
     "no module named",
     "has no attribute",
-    "not found",
     "missing script",
     "no rule to make target",
     "no such command",
     "no test target named",
+];
+
+/// What they say before or after it.
+const NOT_THERE: &[&str] = &[
+    "no such file",
+    "not found",
     "did not match any packages",
     "is not in std",
     "is not in goroot",
 ];
+
+/// A test ran and failed, whatever else was said.
+static TEST_FAILED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^\s*(FAIL[: ]|FAILED [^(]|not ok|--- FAIL)|Assertion")
+        .expect("a valid pattern")
+});
 
 /// What they say when nothing was selected.
 const NOTHING_RAN: &[&str] = &[
@@ -94,15 +107,21 @@ fn unstarted(command: &str, said: &str, code: Option<i64>) -> Option<String> {
             arguments.iter().any(is_it)
         })
     };
-    let tells = |line: &&str| {
-        let lower = line.to_lowercase();
-        let is_shells = lower.starts_with("sh: ") && lower.contains("syntax error");
-        // A program that is missing a file of its own starts the line with its script's name.
-        let complaint = line.split_once(": ").map_or(*line, |(_, rest)| rest);
-        is_shells
-            || NOTHING_RAN.iter().any(|sign| lower.contains(sign))
-            || UNKNOWN.iter().any(|sign| lower.contains(sign)) && names_one(complaint)
+    let is_shells =
+        |line: &str| line.starts_with("sh: ") && line.to_lowercase().contains("syntax error");
+    let is_unknown = |line: &str| {
+        // A program that lacks something of its own names itself too: at the start, or as the importer.
+        let line = line.split(" imported from ").next().unwrap_or(line);
+        let (lower, rest) =
+            (line.to_ascii_lowercase(), line.split_once(": ").map_or(line, |it| it.1));
+        let after = |sign: &&str| lower.find(sign).map(|at| &line[at..]);
+        UNKNOWN.iter().filter_map(after).any(names_one)
+            || NOT_THERE.iter().any(|sign| lower.contains(sign)) && names_one(rest)
     };
+    let is_empty = |line: &str| NOTHING_RAN.iter().any(|sign| line.to_lowercase().contains(sign));
+    let has_tested = TEST_FAILED.is_match(said);
+    let tells =
+        |line: &&str| !has_tested && (is_shells(line) || is_unknown(line) || is_empty(line));
     // The last line says which run failed.
     let last_words =
         said.lines().rev().nth(1).unwrap_or("its exit status says that a program is missing");

@@ -132,6 +132,9 @@ fn a_mistyped_reproduction_ends_the_run_before_any_agent() {
             "FileNotFoundError: [Errno 2] No such file or directory: 'data.csv'",
         ),
         ("node app.js", "Error: Cannot find module './helper'\nRequire stack:\n- /w/app.js"),
+        ("node app.js", "Error: Cannot find module '/w/helper.js' imported from /w/app.js"),
+        ("python3 -m unittest tests.Top", "AttributeError: 'Top' object has no attribute 'rank'"),
+        ("npm test", "No tests found in docs\nFAIL api/cart.test.js"),
         ("sh run.sh", "run.sh: 3: cannot open input: No such file"),
         ("npm test", "not ok 1 - test says 404 not found"),
     ] {

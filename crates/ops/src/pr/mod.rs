@@ -217,8 +217,10 @@ fn branch_name(
         (None, None) => format!("kapell/{}-{run}", kapell_jobs::deliver::slug(title)),
     };
     for name in request.base.iter().chain([&name]) {
-        git.git(&["check-ref-format", &format!("refs/heads/{name}")])
-            .map_err(|_| Error::usage(format!("{name:?} cannot name a branch")))?;
+        git.git(&["check-ref-format", &format!("refs/heads/{name}")]).map_err(|_| {
+            Error::usage(format!("{name:?} cannot name a branch"))
+                .hint("use letters, digits, `-`, `_` and `/`")
+        })?;
     }
     Ok(name)
 }
