@@ -4,7 +4,6 @@ use kapell_runtime::library::CallError;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::scope::sparing;
 use super::task::{Status, Task, faults, graph, upstream};
 
 /// The most that tasks may do. Each level lies within the sandbox.
@@ -72,11 +71,13 @@ pub fn assign(Assign { tasks, permission, session }: Assign) -> Result<Assigned,
         let extras = extras.into_iter().filter_map(|(tool, granted)| granted.then_some(tool));
         let must_change = !files.is_empty() && task.must_change.unwrap_or(task.files.is_some());
         let write = if permission == Permission::Read { Vec::new() } else { files };
+        // kapell writes the session during the run, so a task's change would conflict at `apply`.
+        let spared = (!write.is_empty() && !session.is_empty()).then(|| format!("!={session}"));
         Assignment {
             after: after.iter().map(|other| other.id.clone()).collect(),
             known: known.into_iter().cloned().collect(),
             must_change,
-            scope: write.iter().flat_map(|entry| sparing(entry, &session)).collect(),
+            scope: write.iter().cloned().chain(spared).collect(),
             write,
             tools: ["read", "search", "edit"].into_iter().chain(extras).collect(),
             network: match &task.network {

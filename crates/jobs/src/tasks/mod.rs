@@ -2,7 +2,6 @@
 
 mod dispatch;
 mod plan;
-mod scope;
 mod session;
 mod task;
 

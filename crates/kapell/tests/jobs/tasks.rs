@@ -304,6 +304,18 @@ fn no_task_may_change_the_session_file() {
 }
 
 #[test]
+fn nor_does_a_narrow_glob_cover_it_whatever_its_name() {
+    let name = "état/s[1].json";
+    let mut scratch = scratch();
+    let tasks = json!([{"id": "a", "description": "Do.", "files": ["**/*.json"]}]);
+    scratch.write(name, json!({ "tasks": tasks }).to_string());
+    scratch.set_var("SESSION_FILE", name);
+    let spoil = format!("touch état/s1.json; echo {{}} > '{name}'");
+    let ran = dispatch_running(&mut scratch, &[&spoil]).exits(1);
+    ran.says(&format!("outside its `write` scope: {name}\n"));
+}
+
+#[test]
 fn a_run_that_was_built_on_is_no_candidate_for_apply() {
     let mut scratch = with_session(json!([task("a", &[])]));
     dispatch_running(&mut scratch, &["touch g"]).exits(0);

@@ -14,6 +14,8 @@ pub struct Scope {
     inside: GlobSet,
     /// Only an entry that starts with `..` reaches beyond the step's folder.
     beyond: GlobSet,
+    /// The entries that start with `!`, which win over the others.
+    except: Option<Box<Self>>,
 }
 
 impl Scope {
@@ -26,7 +28,12 @@ impl Scope {
         };
         let (mut names, mut files) = (Vec::new(), Vec::new());
         let (mut inside, mut beyond) = (GlobSetBuilder::new(), GlobSetBuilder::new());
+        let mut except = Vec::new();
         for entry in entries.iter().filter(|entry| !entry.trim().is_empty()) {
+            if let Some(entry) = entry.strip_prefix('!') {
+                except.push(entry.trim_start_matches('!').to_owned());
+                continue;
+            }
             let file = entry.strip_prefix('=');
             let path = Path::new(file.unwrap_or(entry.trim()));
             let path = path.strip_prefix(dir).unwrap_or(path);
@@ -50,7 +57,9 @@ impl Scope {
         let build = |set: GlobSetBuilder| {
             set.build().map_err(|error| bad(&entries.join(" "), error.to_string()))
         };
-        Ok(Self { names, files, inside: build(inside)?, beyond: build(beyond)? })
+        let except =
+            (!except.is_empty()).then(|| Self::new(&except, dir).map(Box::new)).transpose()?;
+        Ok(Self { names, files, inside: build(inside)?, beyond: build(beyond)?, except })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &PathBuf> {
@@ -59,6 +68,9 @@ impl Scope {
 
     /// An entry that matches a folder covers everything in it.
     pub fn covers(&self, path: &Path) -> bool {
+        if self.except.as_ref().is_some_and(|except| except.covers(path)) {
+            return false;
+        }
         if self.files.iter().any(|file| file == path) {
             return true;
         }
