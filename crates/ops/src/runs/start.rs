@@ -79,6 +79,11 @@ pub fn prepare(env: &Env, mut start: Start) -> Result<Prepared, Error> {
     let mut warnings = std::mem::take(&mut project.warnings);
     warnings.extend(start.warnings);
     warnings.extend(workflow.program.warnings.iter().map(ToString::to_string));
+    if project.layout.repos.is_empty() && env.user_home.canonicalize().is_ok_and(|it| it == env.dir)
+    {
+        let warning = "this is your home folder, whose files no step is given; to work on some, run kapell in their folder";
+        warnings.push(warning.to_owned());
+    }
     let layout = crate::at_ref::layout(env, &project, &options)?;
     verify_repos(&workflow.program, &inputs, &layout)?;
     let begin =

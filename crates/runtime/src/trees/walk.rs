@@ -104,8 +104,10 @@ impl Walk<'_> {
         self.tracked.range(start.clone()..).next().is_some_and(|path| path.starts_with(&start))
     }
 
+    /// A terminal opens in the home folder, so being there does not offer its documents to an agent.
     fn is_private(&self, dir: &[u8], name: &[u8]) -> bool {
-        self.user_home.as_deref() == Some(dir) && (name[0] == b'.' || name == b"Library")
+        self.user_home.as_deref() == Some(dir)
+            && (self.source.kind != Kind::Git || name[0] == b'.' || name == b"Library")
     }
 
     fn is_spared(&self, name: &[u8]) -> bool {
