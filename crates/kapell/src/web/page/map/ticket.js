@@ -11,6 +11,8 @@ import { LIKELY } from "./picture.js";
 /** @import { Routing } from "../lib/types.js" */
 
 const TYPING_PAUSE = 120;
+/** Below this, a runner-up would be listed at 0%. */
+const POSSIBLE = 0.005;
 
 /** It outlasts a visit to another view. */
 let draft = "";
@@ -83,7 +85,9 @@ export function ticketBox(onRouted, onTyped) {
 
 /** @param {Routing} routing */
 export function owners({ candidates, warnings }) {
-  const likely = candidates.filter(({ probability }, rank) => rank < 3 || probability >= LIKELY);
+  const likely = candidates.filter(
+    ({ probability }, rank) => rank === 0 || probability >= (rank < 3 ? POSSIBLE : LIKELY),
+  );
   const cards = likely.map(({ repo, probability, reasons, files }, rank) =>
     h(
       "div",
@@ -95,7 +99,11 @@ export function owners({ candidates, warnings }) {
         h("span", { class: "note" }, percent(probability)),
       ),
       h("div", { class: "meter", "--share": probability }),
-      h("p", { class: "dim" }, withCode(reasons.join("; "))),
+      h(
+        "ul",
+        { class: "dim" },
+        reasons.map((reason) => h("li", {}, withCode(reason))),
+      ),
       files.slice(0, rank ? 1 : 4).map((lead) => sourceLink({ ...lead, repo }, lead.text)),
     ),
   );

@@ -70,8 +70,8 @@ export function runView(id, signal) {
     const { query } = here();
     const { status, workflow } = run.head;
     // Someone who watches a run, and has chosen nothing, is taken to its report when it ends.
-    const usual =
-      status === "done" && run.report?.length && !query.has("step") ? "report" : "steps";
+    const isOver = status === "done" || status === "stopped";
+    const usual = isOver && run.report?.length && !query.has("step") ? "report" : "steps";
     const tab =
       TABS.find(({ name }) => name === query.get("tab")) ?? TABS.find(({ name }) => name === usual);
     if (!tab) return;
