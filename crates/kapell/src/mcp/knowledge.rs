@@ -130,7 +130,7 @@ struct Mapping {
 fn map(call: &Call, Mapping { repo, full }: Mapping) -> Result<Value, Error> {
     let map = json!(contracts::map(call.env, repo.as_deref())?);
     if full {
-        return Ok(map);
+        return Ok(with_scope(call, map));
     }
     let each = |list: &str, fields: &[&str]| -> Value {
         map[list].as_array().into_iter().flatten().map(|item| only(item, fields)).collect()
@@ -140,7 +140,15 @@ fn map(call: &Call, Mapping { repo, full }: Mapping) -> Result<Value, Error> {
     if repo.is_none() {
         outline["edges"] = each("edges", &["from", "to", "kind", "contract"]);
     }
-    Ok(outline)
+    Ok(with_scope(call, outline))
+}
+
+/// A session is often opened in one clone, where "nobody uses it" would mislead.
+fn with_scope(call: &Call, mut answer: Value) -> Value {
+    if let Some(warning) = knowledge::neighbours_left_out(call.env) {
+        answer["warnings"] = json!([warning]);
+    }
+    answer
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -153,9 +161,10 @@ struct Impact {
 }
 
 fn impact(call: &Call, asked: Impact) -> Result<Value, Error> {
-    match (asked.subject, asked.diff) {
-        (Some(subject), None) => Ok(json!(contracts::impact(call.env, &subject)?)),
-        (None, Some(revision)) => Ok(json!(contracts::impact_diff(call.env, &revision)?)),
-        _ => Err(Error::usage("give either subject or diff")),
-    }
+    let answer = match (asked.subject, asked.diff) {
+        (Some(subject), None) => json!(contracts::impact(call.env, &subject)?),
+        (None, Some(revision)) => json!(contracts::impact_diff(call.env, &revision)?),
+        _ => return Err(Error::usage("give either subject or diff")),
+    };
+    Ok(with_scope(call, answer))
 }

@@ -198,7 +198,8 @@ pub fn start(&Call { env, .. }: &Call, mut asked: Starting) -> Result<Value, Err
         ));
     }
     let mut prepared = runs::prepare(env, Start { options: options.over(start.options), ..start })?;
-    let warnings = take(&mut prepared.warnings);
+    let mut warnings = take(&mut prepared.warnings);
+    warnings.extend(kapell_ops::knowledge::neighbours_left_out(env));
     let run = runs::detach(env, prepared.begin()?)?;
     Ok(json!({ "run": run, "status": RunStatus::Running, "warnings": warnings }))
 }

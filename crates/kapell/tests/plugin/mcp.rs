@@ -323,3 +323,17 @@ fn a_file_that_is_no_workflow_is_never_quoted() {
         client.call("cancel_run", json!({"run": run["run"]}));
     }
 }
+
+#[test]
+fn inside_one_clone_the_answers_say_that_the_others_are_left_out() {
+    let mut scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
+    for name in ["billing", "desk"] {
+        scratch.repo(name, &[("refund.py", "")]);
+    }
+    scratch.dir.push("desk");
+    let mut client = Client::new(&scratch);
+    for (tool, arguments) in [("map", json!({})), ("impact", json!({"subject": "refund.py"}))] {
+        let answer = client.request("tools/call", json!({"name": tool, "arguments": arguments}));
+        assert!(answer.to_string().contains("this covers desk alone"), "{answer}");
+    }
+}
