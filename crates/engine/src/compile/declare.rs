@@ -260,7 +260,7 @@ impl Checker<'_> {
     /// Reports the keys that do not belong, and gives the one that decides the step's kind.
     fn check_keys(&mut self, step: &StepFile, at: &At) -> Option<&'static str> {
         for key in step.unknown.keys().filter(|key| !key.starts_with("x-")) {
-            self.report(&at.key(key), unknown("key", key, format::keys::<StepFile>()));
+            self.report(&at.key(key), unknown_step_key(key));
         }
         let is_loop = step.rounds.is_some();
         let kinds = [
@@ -351,4 +351,21 @@ fn with_outcome(own: Fields) -> Shape {
         Shape::String,
     ]);
     Shape::record(own.into_iter().filter(|(name, _)| !OUTCOME.contains(&&**name)).chain(outcome))
+}
+
+/// A step has too many keys to list, so the words of other tools are answered one by one.
+fn unknown_step_key(key: &str) -> String {
+    let meant = match key {
+        "prompt" | "ask" | "llm" => "agent",
+        "command" | "cmd" | "script" | "shell" | "exec" => "run",
+        "name" => "id",
+        "depends_on" | "dependencies" | "requires" => "needs",
+        "when" | "condition" => "if",
+        "for" | "foreach" | "for_each" | "matrix" => "each",
+        "continue-on-error" | "allow_failure" | "ignore_errors" => "may_fail",
+        "retry" | "retries" | "repeat" => "loop",
+        "cwd" | "working-directory" => "repo",
+        _ => return unknown("key", key, format::keys::<StepFile>()),
+    };
+    format!("unknown key `{key}`; did you mean `{meant}`?")
 }

@@ -39,8 +39,25 @@ fn impact_takes_a_file_as_a_stack_trace_names_it() {
 }
 
 #[test]
-fn a_ticket_that_matches_nothing_says_what_would_help() {
-    two_services().kapell(&["route", "zzyzx"]).exits(0).prints("Add an error message");
+fn a_run_in_the_home_folder_is_given_its_repositories_and_no_documents() {
+    let mut scratch = scratch();
+    scratch.set_var("HOME", scratch.dir.display().to_string());
+    scratch.write("Documents/tax.txt", "");
+    scratch.write("diary.txt", "");
+    let flow = "steps: [{ id: a, run: 'find . -name \"*.txt\"' }]\nresult: 'saw {{ a.stdout }}.'";
+    scratch.write("flow.yaml", flow);
+    let run = || scratch.kapell(&["run", "flow.yaml", "--no-sandbox"]).exits(0);
+    run().prints("saw .").says("this is your home folder");
+    scratch.repo("code/app", &[("own.txt", "")]);
+    run().prints("saw ./code/app/own.txt\n.");
+}
+
+#[test]
+fn a_first_workflow_in_another_tools_words_is_told_ours() {
+    let flow = new_flow("steps: [{ name: a, command: ls }, { prompt: Hello }]");
+    let checked = flow.kapell(&["check", "flow.yaml"]).exits(2);
+    checked.says("mean `id`?").says("mean `run`?").says("mean `agent`?");
+    flow.kapell(&["run", "flow"]).exits(2).says("did you mean the file flow.yaml?");
 }
 
 #[test]

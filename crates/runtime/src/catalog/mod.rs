@@ -74,7 +74,15 @@ impl Finder<'_> {
         let by_name = !is_path(target)
             && (self.is_built_in(target) || !self.folders.dir.join(target).is_file());
         let root = if by_name {
-            self.find(Resource::Workflow, target, "")
+            self.find(Resource::Workflow, target, "").map_err(|unknown| {
+                let files = ["yaml", "yml", "md"].map(|extension| format!("{target}.{extension}"));
+                match files.iter().find(|file| self.folders.dir.join(file).is_file()) {
+                    Some(file) => {
+                        format!("unknown workflow `{target}`; did you mean the file {file}?")
+                    }
+                    None => unknown,
+                }
+            })
         } else {
             self.read(target, true)
         };

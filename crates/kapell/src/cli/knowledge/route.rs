@@ -29,9 +29,6 @@ impl Route {
 
 fn render(routing: &Routing) -> String {
     let mut text = String::new();
-    if routing.candidates.is_empty() {
-        text += "Nothing here matches it. Add an error message, a URL or a name from the code.\n";
-    }
     let likely = routing.candidates.iter().filter(|candidate| candidate.probability >= SHOWN_FROM);
     let (shown, rest) =
         routing.candidates.split_at(likely.count().clamp(1, 5).min(routing.candidates.len()));
