@@ -80,15 +80,34 @@ fn words(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// A [`table`] whose last column may be cut short, so that each row keeps to its line.
+pub fn cut_table(header: &[&str], rows: &[Vec<String>]) -> String {
+    let widths = widths(header, rows);
+    let start: usize = widths.iter().rev().skip(1).map(|width| width + GAP.len()).sum();
+    let room = window(&Term::stdout()).map_or(usize::MAX, |window| window.saturating_sub(start));
+    let mut rows = rows.to_vec();
+    for cell in rows.iter_mut().filter_map(|row| row.last_mut()) {
+        *cell = console::truncate_str(cell, room.max(NARROWEST / 2), "…").into_owned();
+    }
+    table(header, &rows)
+}
+
+fn widths(header: &[&str], rows: &[Vec<String>]) -> Vec<usize> {
+    let widest = |(index, title): (usize, &&str)| {
+        let cells = rows.iter().filter_map(|row| row.get(index));
+        cells.map(|cell| measure_text_width(cell)).fold(title.len(), usize::max)
+    };
+    header.iter().enumerate().map(widest).collect()
+}
+
 /// Lines up rows in columns under a bold header. Cells may be styled already.
 ///
 /// In a narrow window the last column is folded, or moves under its row if it holds paths.
 pub fn table(header: &[&str], rows: &[Vec<String>]) -> String {
+    let widths = widths(header, rows);
     let header: Vec<String> = header.iter().map(|title| style(title).bold().to_string()).collect();
     let lines = || std::iter::once(&header).chain(rows);
     let column = |index: usize| lines().filter_map(move |row| row.get(index));
-    let widest = |index| column(index).map(|cell| measure_text_width(cell)).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..header.len()).map(widest).collect();
     let start = |index: usize| widths[..index].iter().map(|width| width + GAP.len()).sum::<usize>();
 
     let (window, last) = (window(&Term::stdout()), header.len().saturating_sub(1));

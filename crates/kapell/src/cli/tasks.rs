@@ -149,7 +149,10 @@ impl Stage {
                 ]
             };
             let rows: Vec<_> = open.iter().map(row).collect();
-            print(&format!("\n{}", table(&["OPEN TASK", "AFTER", "DOES"], &rows)))?;
+            print(&match rows.is_empty() {
+                true => "\nNo task is pending or has failed.".to_owned(),
+                false => format!("\n{}", table(&["OPEN TASK", "AFTER", "DOES"], &rows)),
+            })?;
         }
         if let Some(next) = next.filter(|_| exit == Exit::Done && common.args.is_attended()) {
             output.note(&format!(

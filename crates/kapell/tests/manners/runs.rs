@@ -5,7 +5,7 @@ fn when_several_runs_could_be_meant_they_are_listed_and_last_names_the_latest() 
     let flow = new_flow("inputs: { about: string }\nsteps: [{ run: test -e TOP/go }]");
     flow.run(&["the older one"]).exits(1);
     flow.run(&["the newer one"]).exits(1);
-    flow.kapell(&["resume"]).exits(2).says("failed       flow  the older one").says("`last`");
+    flow.kapell(&["resume"]).exits(2).says("failed       flow: the older one").says("`last`");
     flow.touch("go");
     flow.kapell(&["resume", "last"]).exits(0);
     let runs = flow.kapell(&["runs", "--json"]).json();
@@ -69,4 +69,29 @@ fn a_failed_task_or_phase_is_put_in_words() {
     let ran = stubbed(&["chain", "tidy", "x", "--allowlist", "allowed.json"], stubs);
     let ran = ran.says("p1_a: the agent could not do it").prints("Not run: Mend.");
     assert_eq!(ran.stderr.matches("[!] Look").count(), 1);
+}
+
+#[test]
+fn a_hash_names_its_run_too() {
+    let flow = new_flow("inputs: { about: string }\nsteps: [{ approve: '{{ inputs.about }}' }]");
+    flow.run(&["one"]).exits(3);
+    let (first, hash) = (flow.show()["run"].take(), flow.sha256());
+    flow.run(&["two"]).exits(3);
+    let approved = flow.kapell(&["approve", "--sha256", &hash, "--json"]).exits(0);
+    assert_eq!(approved.json()["run"], first);
+    flow.run(&["two"]).exits(3);
+    flow.kapell(&["approve", "--sha256", &flow.sha256()]).exits(2).says("2 runs could be meant");
+}
+
+#[test]
+fn show_gives_a_failure_once_and_runs_keeps_to_a_line_each() {
+    let mut flow = new_flow(
+        "inputs: { about: string }\nsteps: [{ id: all, each: [x], steps: [{ id: a, run: exit 7 }] }]",
+    );
+    flow.run(&[&"long ".repeat(20)]).exits(1);
+    let shown = flow.kapell(&["show"]).stdout;
+    assert_eq!(shown.lines().filter(|line| line.starts_with("all")).count(), 1, "{shown}");
+    flow.0.set_var("COLUMNS", "70");
+    let listed = flow.kapell(&["runs"]).prints("…").stdout;
+    assert!(listed.lines().count() == 2 && listed.lines().all(|it| it.chars().count() <= 70));
 }

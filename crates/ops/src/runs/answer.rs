@@ -13,6 +13,7 @@ use kapell_runtime::question::{Answer, Question, Topic, Verdict};
 use kapell_runtime::replica::{Cluster, Replica};
 use kapell_runtime::{Machine, Resume, Run};
 
+use super::find::find_among;
 use super::{Wanted, find, project_of};
 use crate::{Env, Error, cluster};
 
@@ -43,7 +44,16 @@ pub fn question(
     step: Option<&str>,
     sha256: Option<&str>,
 ) -> Result<(String, Question), Error> {
-    let run = Inspection::open(&find(env, run, Wanted::Asking)?)?;
+    let sha256 = sha256.map(str::to_lowercase);
+    let is_named = |question: &Question| {
+        let hash = sha256.as_ref().filter(|hash| hash.len() >= SHORTEST_HASH);
+        hash.is_some_and(|hash| question.sha256.to_string().starts_with(hash))
+    };
+    let asks_it = |folder: &RunFolder| {
+        let run = Inspection::open(folder).and_then(|run| run.conclusion());
+        run.is_ok_and(|run| run.questions.iter().any(is_named))
+    };
+    let run = Inspection::open(&find_among(env, run, Wanted::Asking, asks_it)?)?;
     let id = &run.folder.id;
     let mut open = run.conclusion()?.questions;
     let steps: Vec<_> = open.iter().map(|question| question.step.clone()).collect();
@@ -55,10 +65,8 @@ pub fn question(
         open.retain(|question| *question.step == *step);
         open.first().ok_or_else(|| Error::usage(unknown("waiting step", step, &steps)))?;
     }
-    if let Some(sha256) = sha256.map(str::to_lowercase) {
-        open.retain(|question| {
-            sha256.len() >= SHORTEST_HASH && question.sha256.to_string().starts_with(&sha256)
-        });
+    if sha256.is_some() {
+        open.retain(is_named);
         open.first().ok_or_else(|| {
             Error::usage("that is not the SHA-256 of what waits for approval; the text or a file may have changed since you read it")
                 .hint(format!("read it again with `kapell show {id}`"))
@@ -83,7 +91,8 @@ pub fn answer(env: &Env, run: Option<&str>, reply: Reply) -> Result<Delivery, Er
     if reply.verdict == Verdict::AlreadyDone && question.topic != Topic::HostAgain {
         return Err(Error::usage(
             "--already-done is only for a `host` command that has been started before",
-        ));
+        )
+        .hint("approve or reject this question without it"));
     }
     let Question { step, sha256, .. } = question;
     let answer = Answer {

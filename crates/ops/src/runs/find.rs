@@ -23,6 +23,16 @@ pub enum Wanted {
 }
 
 pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<RunFolder, Error> {
+    find_among(env, prefix, wanted, |_| true)
+}
+
+/// Where several runs could be meant, those that `fits` count, if there are any.
+pub(super) fn find_among(
+    env: &Env,
+    prefix: Option<&str>,
+    wanted: Wanted,
+    fits: impl Fn(&RunFolder) -> bool,
+) -> Result<RunFolder, Error> {
     let named = |prefix: &str| {
         let all = RunFolder::all(&env.home).into_iter();
         all.filter(|folder| folder.id.starts_with(prefix)).collect::<Vec<_>>()
@@ -37,6 +47,9 @@ pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<Ru
         },
         None => cluster::list(env).map(|()| unnamed(env, wanted))?,
     };
+    if candidates.len() > 1 && candidates.iter().any(&fits) {
+        candidates.retain(fits);
+    }
     match (candidates.len(), prefix) {
         (1, _) => cluster::catch_up(env, &candidates[0]).map(|()| candidates.remove(0)),
         (0, Some(prefix)) => Err(Error::usage(format!("there is no run `{prefix}`"))
@@ -54,7 +67,7 @@ pub(crate) fn find(env: &Env, prefix: Option<&str>, wanted: Wanted) -> Result<Ru
 fn offer(folder: &RunFolder) -> String {
     let about = folder.summary().map(|Summary { workflow, status, title, .. }| {
         let title: String = title.chars().take(40).collect();
-        format!("{:<11}  {workflow}  {title}", status.to_string())
+        format!("{:<11}  {workflow}: {title}", status.to_string())
     });
     format!("\n  {}  {}", folder.id, about.unwrap_or_default()).trim_end().to_owned()
 }

@@ -9,7 +9,7 @@ use kapell_ops::{Env, Error};
 use serde_json::json;
 
 use super::{drive, words};
-use crate::cli::layout::{age, count, prose, sentences};
+use crate::cli::layout::{age, count, cut_table, prose, sentences};
 use crate::cli::output::{Exit, Output, plain, print, table};
 
 /// A screenful. JSON lists them all.
@@ -22,7 +22,7 @@ pub fn list(env: &Env, output: &Output, all: bool, limit: Option<usize>) -> Resu
     output.show(&json!({ "runs": shown }), |_| match shown {
         [] if all => "There are no runs yet.".to_owned(),
         [] => "This workspace has no runs; --all lists those of others.".to_owned(),
-        _ => table(
+        _ => (if all { table } else { cut_table })(
             &[
                 "RUN",
                 "WORKFLOW",
@@ -125,6 +125,10 @@ fn is_routine(step: &StepView) -> bool {
         Progress::Finished(Status::Done) => !matches!(step.kind, "agent" | "run" | "approve"),
         Progress::Finished(Status::Skipped) => matches!(step.kind, "call" | "stop"),
         Progress::Finished(Status::Blocked) | Progress::Pending => step.kind == "stop",
+        // A block only repeats the error of the step inside it.
+        Progress::Finished(Status::Failed) => step.error.as_ref().is_some_and(|error| {
+            error.strip_prefix(&*step.step).is_some_and(|rest| rest.starts_with(['.', '[']))
+        }),
         _ => false,
     }
 }
