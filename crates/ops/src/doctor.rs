@@ -32,7 +32,7 @@ pub struct Check {
 }
 
 pub fn doctor(env: &Env) -> Result<Diagnosis, Error> {
-    let Project { machine, options, .. } = Project::open(env)?;
+    let Project { machine, options, warnings, .. } = Project::open(env)?;
     let git = kapell_base::git::reading(&env.dir).arg("--version").output();
     let git = git.map(|git| String::from_utf8_lossy(&git.stdout).trim().to_owned());
     let git = git.map_err(|error| format!("cannot run git ({error}); install it"));
@@ -55,6 +55,8 @@ pub fn doctor(env: &Env) -> Result<Diagnosis, Error> {
         checks.extend(asked.into_iter().filter_map(|asked| asked.join().ok()));
     });
     checks.extend(servers(&machine));
+    let ignored = |warning| Check { absent: true, ..check("settings", Ok(warning)) };
+    checks.extend(warnings.into_iter().map(ignored));
     let chosen = options.backend.or_else(|| machine.installed_backend().map(str::to_owned));
     let is_ready = |name: &String| checks.iter().any(|check| check.name == *name && check.ok);
     Ok(Diagnosis { ok, backend: chosen.filter(is_ready), checks })

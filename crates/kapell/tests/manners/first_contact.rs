@@ -114,3 +114,10 @@ fn with_no_agent_each_command_says_what_works_without_one() {
     let empty = super::scratch();
     empty.kapell(&["setup"]).exits(1).says("Mend what is missing");
 }
+
+#[test]
+fn doctor_names_the_settings_that_a_project_may_not_make() {
+    let scratch = two_services();
+    scratch.write("kapell.toml", "allow = [\"registry.example\"]\n");
+    scratch.kapell(&["doctor"]).prints("- settings  `allow` in ").prints("is ignored");
+}
