@@ -151,11 +151,25 @@ fn deliver(
         return deliver_afar(&*cluster, machine, folder, message, options);
     }
     let posted = folder.post(message)?;
+    // An answer whose command fails must not count later, when the person has given another.
+    let withdraw = || {
+        if let Message::Answer(_) = message {
+            let _ = std::fs::remove_file(&posted);
+        }
+    };
     let began = std::time::Instant::now();
     while posted.exists() {
         match Run::open(machine.clone(), folder.clone()) {
             Ok(mut run) if posted.exists() => {
-                run.amend(Resume { options, ..Resume::default() })?;
+                if is_forestalled(&folder, &posted, message) {
+                    withdraw();
+                    let hint = format!(
+                        "`kapell resume {0}` goes on with the first, and `kapell cancel {0}` ends it",
+                        folder.id
+                    );
+                    return Err(too_late(&folder.id).hint(hint));
+                }
+                run.amend(Resume { options, ..Resume::default() }).inspect_err(|_| withdraw())?;
                 return Ok(Delivery::Yours(Box::new(run)));
             }
             Err(kapell_runtime::Error::Busy { id }) if began.elapsed() > PATIENCE => {
@@ -163,10 +177,20 @@ fn deliver(
                     .hint("it may be suspended; continue it, or end it and resume the run"));
             }
             Ok(_) | Err(kapell_runtime::Error::Busy { .. }) => {}
-            Err(error) => return Err(error.into()),
+            Err(error) => {
+                withdraw();
+                return Err(error.into());
+            }
         }
     }
     Ok(Delivery::Taken { run: folder.id })
+}
+
+/// Whether the same question has an earlier answer that no driver has read yet.
+fn is_forestalled(folder: &RunFolder, posted: &Path, message: &Message) -> bool {
+    let Message::Answer(own) = message else { return false };
+    let mut earlier = folder.inbox().into_iter().take_while(|(path, _)| path != posted);
+    earlier.any(|(_, it)| matches!(it, Message::Answer(it) if it.step == own.step && it.sha256 == own.sha256))
 }
 
 /// The same through the store, for a run that workers drive.
