@@ -25,6 +25,7 @@ const TOO_LONG: &[&str] = &[
 #[rustfmt::skip]
 const BAD_KEY: &[&str] = &[
     "authentication_error", "invalid_api_key", "api_key_invalid", "api key not valid",
+    "incorrect api key", "invalid api key",
 ];
 
 pub enum Trouble {
@@ -194,6 +195,7 @@ mod tests {
             ("Internal error: Unauthorized", Cause::Login),
             ("Your credit balance is too low", Cause::NoCredit),
             ("The usage limit has been reached", Cause::UsageLimit { resets: None }),
+            ("Incorrect API key provided", Cause::Login),
             ("Overloaded", Cause::Unavailable),
             ("Invalid params", Cause::Rejected),
         ] {

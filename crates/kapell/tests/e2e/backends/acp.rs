@@ -10,7 +10,10 @@ use crate::support::client;
 /// With its own login it goes around the gateway, and kapell has only its word for the usage.
 #[test]
 fn an_agent_with_its_own_login_reads_its_files_and_reaches_its_address() {
-    let model = replying([Reply::error(401, "authentication_error", "bad"), Reply::text("ok")]);
+    let model = replying([
+        Reply::error(401, "authentication_error", "invalid x-api-key"),
+        Reply::text("ok"),
+    ]);
     let scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
     let options = json!({ "baseURL": format!("{}/v1", model.url()), "apiKey": "its-own" });
     let own = json!({ "provider": { "anthropic": { "options": options } }, "agent": { "title": { "disable": true } } });
