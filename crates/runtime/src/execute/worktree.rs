@@ -33,15 +33,23 @@ impl<'a> Job<'a> {
     }
 
     fn prepared(&self, lease: Lease<'a>, broken: fn(String) -> Break) -> Result<Lease<'a>, Break> {
-        if lease.fresh {
-            self.set_up(&lease, broken)?;
-            lease.ready()?;
+        match &self.executor.machine.setup {
+            _ if !lease.fresh => {}
+            None => lease.ready_as_it_is()?,
+            Some(script) => {
+                self.set_up(&lease, script, broken)?;
+                lease.ready()?;
+            }
         }
         Ok(lease)
     }
 
-    fn set_up(&self, lease: &Lease<'_>, broken: fn(String) -> Break) -> Result<(), Break> {
-        let Some(script) = &self.executor.machine.setup else { return Ok(()) };
+    fn set_up(
+        &self,
+        lease: &Lease<'_>,
+        script: &str,
+        broken: fn(String) -> Break,
+    ) -> Result<(), Break> {
         let launch =
             self.site_with(lease, self.executor.machine.network(Vec::new())).script(script);
         let output =

@@ -74,8 +74,13 @@ impl<'a> Lease<'a> {
 
     /// Ends the preparation of a fresh folder: undoes its changes to source, and lets others in.
     pub fn ready(&self) -> Result<()> {
+        self.undo(&mut lock(&self.worktree.state), "setup")?;
+        self.ready_as_it_is()
+    }
+
+    /// The same where nothing has run, so there is nothing to look for.
+    pub fn ready_as_it_is(&self) -> Result<()> {
         let mut state = lock(&self.worktree.state);
-        self.undo(&mut state, "setup")?;
         let file = self.worktree.ready_file(self.target);
         fs::write(&file, "").at(&file)?;
         state.access.entry(self.target.place.clone()).and_modify(|access| access.fresh = false);
