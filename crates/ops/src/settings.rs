@@ -176,7 +176,9 @@ fn read(path: &Path) -> Result<File, Error> {
         Error::usage(format!("cannot read {}: {error}", path.display()))
     };
     match read_text(path) {
-        Ok(text) => toml::from_str(&text).map_err(|error| wrong(&error.to_string().trim_end())),
+        Ok(text) => toml::from_str(&text).map_err(|error| {
+            wrong(&format!("{}{}", error.to_string().trim_end(), kapell_text::pasting_fault(&text)))
+        }),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(File::default()),
         Err(error) => Err(wrong(&error)),
     }

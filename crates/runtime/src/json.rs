@@ -7,6 +7,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{ParseOptions, Scanner, ast};
 use kapell_engine::{Found, Problem, Problems};
+use kapell_text::pasting_fault;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -35,7 +36,12 @@ impl<'a> Document<'a> {
         let problem = |at: usize, message| Problem::new(&file.path, &file.text, at..at, message);
         check_size(&file.text).map_err(|(at, excess)| problem(at, excess))?;
         let parsed = jsonc_parser::parse_to_ast(&file.text, &Default::default(), &options())
-            .map_err(|it| problem(it.range().start, format!("this is not JSON: {}", it.kind())))?;
+            .map_err(|it| {
+                problem(
+                    it.range().start,
+                    format!("this is not JSON: {}{}", it.kind(), pasting_fault(&file.text)),
+                )
+            })?;
         let tree = parsed.value.ok_or_else(|| problem(0, "the file is empty".to_owned()))?;
         Ok(Self { file, value: tree.clone().into(), tree })
     }

@@ -3,7 +3,9 @@
 //! A file is UTF-8, or UTF-16 with a mark. No other encoding is guessed at. Errors leave out the
 //! file's name, which the caller knows in the form that the user gave.
 
+mod accents;
 mod matter;
+mod pasted;
 mod phrases;
 
 use std::borrow::Cow;
@@ -11,7 +13,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+pub use accents::{composed, without_accents};
 pub use matter::{front_matter, without_front_matter};
+pub use pasted::pasting_fault;
 pub use phrases::{count, first_few, shorten};
 
 /// The most bytes of a file.
@@ -72,7 +76,12 @@ pub fn decode_with_its_line_ends(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
         None => Ok(text),
         Some(at) => {
             let line = text[..at].matches('\n').count() + 1;
-            let advice = format!("line {line} is not UTF-8 text; save it as UTF-8");
+            let cure = if is_malformed {
+                "save it as UTF-8"
+            } else {
+                "remove its NUL, or save it as UTF-8"
+            };
+            let advice = format!("line {line} is not UTF-8 text; {cure}");
             Err(io::Error::new(io::ErrorKind::InvalidData, advice))
         }
     }

@@ -71,6 +71,7 @@ impl Ticket {
                 kept.push('\n');
             }
         }
+        let kept = kapell_text::composed(&kept);
         let mut ticket = Self {
             text: String::new(),
             words: Vec::new(),

@@ -55,6 +55,8 @@ pub fn read(context: &dyn Context, wanted: Wanted) -> Result<Document, CallError
         Kind::Plan => plan,
     };
     let (text, sha256) = crate::files::read(context, path)?;
+    // Pasted from a web page, a heading may have one, and Markdown would take it for prose.
+    let text = text.replace('\u{a0}', " ");
     let Parsed { tasks, faults, doubts } = match kind {
         Kind::Spec if text.trim().is_empty() => {
             Parsed { faults: vec!["The spec is empty.".to_owned()], ..Parsed::default() }

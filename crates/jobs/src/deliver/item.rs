@@ -7,8 +7,6 @@ use kapell_runtime::library::{CallError, Context};
 use kapell_runtime::trees::Layout;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
 
 use crate::Refusal;
 use crate::files::small_text;
@@ -114,7 +112,7 @@ fn title_of(text: &str, key: Option<&str>) -> String {
 
 /// The first words of `text`, fit for the name of a file or a branch.
 pub fn slug(text: &str) -> String {
-    let text: String = text.nfkd().filter(|it| !is_combining_mark(*it)).collect();
+    let text = kapell_text::without_accents(text);
     let mut slug = String::new();
     for word in text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()) {
         if slug.len() + word.len() >= MOST_SLUG_BYTES {

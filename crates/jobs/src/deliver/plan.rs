@@ -14,6 +14,8 @@ const MOST_TASKS: usize = 1000;
 
 static HEADING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^Task\s+(\d{1,6})\b[\s:.—–-]*(.*)").expect("a valid pattern"));
+static NEAR_HEADING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)^#+\W*Task\s+(\d{1,6})\b").expect("a valid pattern"));
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^[-*+]\s+\**(Create|Modify|Test|Delete)\**:(.*)").expect("a valid pattern")
 });
@@ -81,6 +83,15 @@ pub fn parse(text: &str, ground: &Ground) -> Parsed {
             files,
             after,
         });
+    }
+    let is_left_out = |line: &&str| {
+        let number = NEAR_HEADING.captures(line).and_then(|near| near[1].parse::<u32>().ok());
+        number.is_some_and(|number| plan.tasks.iter().all(|task| task.number != number))
+    };
+    if let Some(line) = markdown::prose(text).into_iter().find(is_left_out)
+        && plan.faults.is_empty()
+    {
+        plan.doubts.push(format!("\"{line}\" starts no task: write it as `### Task N: TITLE`."));
     }
     if plan.tasks.is_empty() {
         plan.faults.push("ORCH_EMPTY_SCOPE: no heading reads `### Task 1: TITLE`.".to_owned());

@@ -217,6 +217,36 @@ fn tabs_indent_json_and_markdown_and_are_named_in_yaml() {
 }
 
 #[test]
+fn text_pasted_from_a_web_page() {
+    let scratch = workspace();
+    let unbroken = |name: &str, mark: &str| {
+        sample(name).replace(&format!("{mark} "), &format!("{mark}\u{a0}"))
+    };
+    let check = |name: &str, text: String, cause: &str| {
+        scratch.write(name, text);
+        let refused = format!("{:?}", scratch.kapell(&["check", name]).exits(2));
+        assert!(refused.contains(cause), "{refused}");
+    };
+    check("flow.yaml", unbroken("flow.yaml", ":"), "line 1 has a no-break space");
+    check("flow.yaml", format!("```yaml\n{}```", sample("flow.yaml")), "remove the code fence");
+    check(
+        "session.json",
+        format!("```json\n{}```", sample("session.json")),
+        "remove the code fence",
+    );
+
+    let plan = |text: String| {
+        scratch.write("plan.md", text);
+        scratch.kapell(&["run", "read.yaml", "--input", "kind=plan"]).exits(0)
+    };
+    assert_eq!(plan(unbroken("plan.md", "#")).stdout, plan(sample("plan.md")).stdout);
+    plan(sample("plan.md").replace("### Task 2", "## Task 2")).prints("starts no task");
+    let route = |ticket| scratch.kapell(&["route", ticket]).stdout;
+    assert_eq!(route("cre\u{300}me"), route("crème"));
+    check("kapell.toml", unbroken("settings.toml", "="), "line 1 has a no-break space");
+}
+
+#[test]
 fn a_file_that_kapell_updates_stays_as_it_was_saved() {
     let (scratch, place) = (workspace(), ".repo-orchestrator/context/orders.md");
     let edited = |saved: Vec<u8>| {
