@@ -1,5 +1,6 @@
 //! The script behind `npm test` or `make test`, and whether its exit status is that of the tests.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::Value;
@@ -24,7 +25,7 @@ pub fn masking(dir: &Path, command: &str) -> Option<(String, String)> {
         _ => {
             let manifest: Value =
                 serde_json::from_str(&small_text(&dir.join("package.json"))?).ok()?;
-            in_package(&manifest["scripts"], command, 0)
+            in_package(&manifest["scripts"], command, 0, &mut BTreeSet::new())
         }
     }
 }
@@ -34,16 +35,21 @@ pub fn is_idle(script: &str) -> bool {
     commands(script).iter().all(|(command, _)| is_chore(command))
 }
 
-fn in_package(scripts: &Value, command: &str, depth: usize) -> Option<(String, String)> {
+fn in_package(
+    scripts: &Value,
+    command: &str,
+    depth: usize,
+    seen: &mut BTreeSet<String>,
+) -> Option<(String, String)> {
     let mut words =
         command.split_whitespace().filter(|it| !it.contains('=') && !it.starts_with('-'));
     words.next().filter(|program| ["npm", "pnpm", "yarn", "bun"].contains(program) && depth < 8)?;
     let name = words.find(|word| !["run", "run-script"].contains(word))?;
-    let script = scripts[name].as_str()?;
+    let script = scripts[name].as_str().filter(|_| seen.insert(name.to_owned()))?;
     if masks(script) {
         return Some((format!("the script `{name}` of package.json"), script.to_owned()));
     }
-    commands(script).iter().find_map(|(inner, _)| in_package(scripts, inner, depth + 1))
+    commands(script).iter().find_map(|(inner, _)| in_package(scripts, inner, depth + 1, seen))
 }
 
 fn last_of_recipe<'a>(makefile: &'a str, target: &str) -> Option<&'a str> {
@@ -59,17 +65,21 @@ fn masks(script: &str) -> bool {
     if script.contains("$?") || commands.iter().any(|(command, _)| is_keyword(command)) {
         return false;
     }
-    let is_lost = |index: usize| {
-        let mut rest = commands[index..].iter().skip_while(|(_, after)| *after == "&&");
-        match (rest.next().map_or("", |(_, after)| *after), rest.next()) {
-            (_, None) => false,
-            ("||", Some((next, _))) => !fails(next) && !rest.any(|(later, _)| fails(later)),
-            ("|", _) => !script.contains("pipefail"),
-            (";", _) => !script.contains("set -e"),
+    let (has_pipefail, has_errexit) = (script.contains("pipefail"), script.contains("set -e"));
+    // From the end: a failure before `&&` shares the fate of the next command's.
+    let (mut is_lost, mut a_later_one_fails) = (false, false);
+    commands.iter().rev().enumerate().any(|(from_end, (command, after))| {
+        is_lost = match *after {
+            _ if from_end == 0 => false,
+            "&&" => is_lost,
+            "||" => !a_later_one_fails,
+            "|" => !has_pipefail,
+            ";" => !has_errexit,
             _ => true,
-        }
-    };
-    (0..commands.len()).any(|index| !is_chore(commands[index].0) && is_lost(index))
+        };
+        a_later_one_fails |= fails(command);
+        is_lost && !is_chore(command)
+    })
 }
 
 fn ends_in_a_chore(line: &str) -> bool {

@@ -262,7 +262,7 @@ fn sessions_chains_roles_and_protocols() {
             format!(r#"{{"chain_name": "a", "phases": [{}]}}"#, list(count, r#", "skill": null"#));
         check(&scratch, "chain_definition.json", &chain)
     });
-    edge(2000, "over 2000 rules", |count| {
+    edge(500, "over 500 rules", |count| {
         let rules = numbered(count, |at| format!("    a{at}: allow\n"));
         check(&scratch, "agents/a.md", &format!("---\npermission:\n  bash:\n{rules}---\n"))
     });
@@ -297,6 +297,10 @@ fn a_long_name_or_list_costs_no_more_than_its_length() {
     let [long, other] = ["a", "b"].map(|letter| letter.repeat(100_000));
     let steps = format!("steps: [{{ id: {long}, run: x }}, {{ needs: {other}, run: x }}]");
     refuses(check(&scratch, "a.yaml", &steps), "unknown step `bbb");
+    for script in ["jest && ".repeat(50_000), "npm test && ".repeat(50)] {
+        scratch.write("web/package.json", format!(r#"{{"scripts": {{"test": "{script} jest"}}}}"#));
+        scratch.kapell(&["deliver", "Do it", "--dry-run"]).exits(0);
+    }
     let records = numbered(20_000, |at| format!("{{ a{at}: 1 }}, "));
     check(&scratch, "a.yaml", &format!("steps: [{IDLE}]\nresult: [{records}]")).exits(0);
     scratch.kapell_with_stdin(&["route", "-"], ("a.b ".repeat(499) + "\n").repeat(200)).exits(0);

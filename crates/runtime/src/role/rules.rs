@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 use crate::matter::Matter;
 
 /// Each is held against every other.
-const MOST_RULES: usize = 2000;
+const MOST_RULES: usize = 500;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
