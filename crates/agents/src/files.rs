@@ -12,7 +12,8 @@ use crate::{Cause, Failure};
 
 /// A text file that is there and not blank.
 pub fn read(path: &Path) -> Option<String> {
-    Some(kapell_text::read_lossy(path).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
+    Some(kapell_base::text::read_lossy(path).ok()?.trim().to_owned())
+        .filter(|text| !text.is_empty())
 }
 
 /// Comments and trailing commas are allowed. A missing or empty file gives null.

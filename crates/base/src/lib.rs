@@ -4,6 +4,7 @@ pub mod files;
 pub mod git;
 pub mod paths;
 pub mod secrets;
+pub mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use kapell_base::text::shorten;
 use serde::Serialize;
 
 /// Checking stops here: nobody reads on, and each suggestion costs a search.
@@ -91,19 +92,12 @@ impl From<Problem> for Problems {
     }
 }
 
-/// The first `most` characters, and `…` if there were more.
-pub(crate) fn shortened(text: &str, most: usize) -> String {
-    text.char_indices()
-        .nth(most)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
-}
-
 /// "unknown WHAT `name`", with the nearest of `known`, or with all of them when they are few.
 pub fn unknown(what: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const MOST_LISTED: usize = 12;
     let known: Vec<String> = known.into_iter().map(|known| known.as_ref().to_owned()).collect();
     // Comparing two words takes the product of their lengths.
-    let name = &*shortened(name, 100);
+    let name = &*shorten(name, 100);
     let nearest = known
         .iter()
         .filter(|known| known.len().abs_diff(name.len()) <= name.len().div_ceil(3))

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use kapell_base::text::shorten;
 use serde_json::{Map, Value, json};
 
 use crate::limits::DEEPEST_VALUE;
@@ -334,5 +335,5 @@ impl fmt::Display for Shape {
 
 /// Enough of a value to know it by.
 pub fn brief(value: &Value) -> String {
-    crate::problem::shortened(&value.to_string(), 60)
+    shorten(&value.to_string(), 60)
 }

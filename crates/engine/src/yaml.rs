@@ -38,7 +38,7 @@ pub fn parse<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Problem> 
         if [": {{", "- {{", "[{{", ", {{", ": {%"].iter().any(|opening| line.contains(opening)) {
             message.push_str("; put quotes around a value that starts with `{`");
         }
-        Problem::new(file, text, start..start, message + &kapell_text::pasting_fault(text))
+        Problem::new(file, text, start..start, message + &kapell_base::text::pasting_fault(text))
     })
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use kapell_text::shorten;
+use kapell_base::text::shorten;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{self, Cache, Sections};

@@ -31,12 +31,12 @@ pub fn read(context: &dyn Context, path: &str) -> Result<(String, Hash), CallErr
     if !real.starts_with(&tree) {
         return Err(cannot(&"it lies outside the run's tree"));
     }
-    let read = kapell_text::bytes(&real, kapell_text::LARGEST_FILE)
-        .and_then(|bytes| Ok((kapell_text::decode(&bytes)?, Hash::of(bytes))));
+    let read = kapell_base::text::bytes(&real, kapell_base::text::LARGEST_FILE)
+        .and_then(|bytes| Ok((kapell_base::text::decode(&bytes)?, Hash::of(bytes))));
     read.map_err(|error| cannot(&error))
 }
 
 /// A manifest or a note in the user's checkout. Pipes and huge files are none.
 pub fn small_text(path: &std::path::Path) -> Option<String> {
-    kapell_text::read_lossy(path).ok()
+    kapell_base::text::read_lossy(path).ok()
 }

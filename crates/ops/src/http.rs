@@ -98,7 +98,11 @@ impl Client {
         let wait = wait.and_then(|seconds| seconds.to_str().ok()?.parse::<u32>().ok());
         Err(Trouble {
             wait: Duration::from_secs(wait.unwrap_or(0).into()),
-            ..failed(&format!("{} {}", response.status(), kapell_text::shorten(answer.trim(), 200)))
+            ..failed(&format!(
+                "{} {}",
+                response.status(),
+                kapell_base::text::shorten(answer.trim(), 200)
+            ))
         })
     }
 }

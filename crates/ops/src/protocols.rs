@@ -163,11 +163,11 @@ pub fn compile(
             .hint("give a Markdown file, or the name of a command")
     })?;
     let source = Source::read(env, &finder, &name, &file).map_err(Error::usage)?;
-    let approved = kapell_text::read(&source.cache).ok().filter(|_| !again);
+    let approved = kapell_base::text::read(&source.cache).ok().filter(|_| !again);
     let save = save.map(|path| env.dir.join(path));
     if let Some(path) = save
         .as_ref()
-        .filter(|it| it.symlink_metadata().is_ok() && kapell_text::read(it).ok() != approved)
+        .filter(|it| it.symlink_metadata().is_ok() && kapell_base::text::read(it).ok() != approved)
     {
         return Err(Error::usage(format!("{} exists, and may hold your edits", path.display()))
             .hint("remove it, or name another file"));

@@ -177,7 +177,11 @@ fn read(path: &Path) -> Result<File, Error> {
     };
     match read_text(path) {
         Ok(text) => toml::from_str(&text).map_err(|error| {
-            wrong(&format!("{}{}", error.to_string().trim_end(), kapell_text::pasting_fault(&text)))
+            wrong(&format!(
+                "{}{}",
+                error.to_string().trim_end(),
+                kapell_base::text::pasting_fault(&text)
+            ))
         }),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(File::default()),
         Err(error) => Err(wrong(&error)),
@@ -186,7 +190,7 @@ fn read(path: &Path) -> Result<File, Error> {
 
 /// The text of a TOML file, which takes forty times its size to parse.
 pub fn read_text(path: &Path) -> std::io::Result<String> {
-    kapell_text::decode(&kapell_text::bytes(path, 1 << 20)?)
+    kapell_base::text::decode(&kapell_base::text::bytes(path, 1 << 20)?)
 }
 
 fn from_environment(env: &Env) -> Result<File, Error> {

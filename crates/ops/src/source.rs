@@ -62,7 +62,7 @@ pub fn excerpt(env: &Env, repo: Option<&str>, path: &str, line: usize) -> Result
     Ok(Excerpt {
         path: if prefix == "." { file.path } else { format!("{prefix}/{}", file.path) },
         first: skipped + 1,
-        lines: lines.map(|line| kapell_text::shorten(line, LONGEST_LINE)).collect(),
+        lines: lines.map(|line| kapell_base::text::shorten(line, LONGEST_LINE)).collect(),
         total,
     })
 }

@@ -6,8 +6,8 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{ParseOptions, Scanner, ast};
+use kapell_base::text::pasting_fault;
 use kapell_engine::{Found, Problem, Problems};
-use kapell_text::pasting_fault;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

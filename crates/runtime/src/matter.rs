@@ -18,7 +18,8 @@ pub struct Matter<'a> {
 
 impl<'a> Matter<'a> {
     pub fn of(file: &'a Found) -> Self {
-        let (yaml, body) = kapell_text::front_matter(&file.text).unwrap_or((0..0, &file.text));
+        let (yaml, body) =
+            kapell_base::text::front_matter(&file.text).unwrap_or((0..0, &file.text));
         let head = &file.text[yaml.clone()];
         let (mut keys, mut at) = (Vec::<(&str, Range<usize>)>::new(), yaml.start);
         let is_content =

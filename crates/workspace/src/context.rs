@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use kapell_base::text::front_matter;
 use kapell_index::contracts::plain_yaml;
-use kapell_text::front_matter;
 use serde_json::Value;
 
 use crate::profile::unknown_field;

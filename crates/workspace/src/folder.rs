@@ -76,7 +76,7 @@ impl<'a> Folder<'a> {
         if inside.is_none_or(|inside| inside != file && is_possible_secret(inside)) {
             return Err(Error::Outside { path });
         }
-        match kapell_text::read(&real) {
+        match kapell_base::text::read(&real) {
             Ok(text) => Ok(Some(text)),
             Err(error) if error.raw_os_error().is_some() => Err(Error::io(&path)(error)),
             Err(error) => Err(Error::broken(&path, error.to_string())),
@@ -108,7 +108,7 @@ impl Writer<'_> {
     pub fn write(&self, file: &str, text: &str) -> Result<(), Error> {
         self.folder.make(Path::new(file).parent().unwrap_or(Path::new("")))?;
         let path = self.folder.path(file);
-        files::replace_users(&path, kapell_text::saved_like(&path, text).as_bytes())
+        files::replace_users(&path, kapell_base::text::saved_like(&path, text).as_bytes())
             .map_err(Error::io(&path))
     }
 

@@ -13,7 +13,7 @@ const WIDTH: usize = 100;
 /// The text of `context` with the fields of `wanted`.
 pub(crate) fn rewrite(path: &Path, context: &Context, wanted: &Profile) -> Result<String, Error> {
     let text = &context.text;
-    let (range, _) = kapell_text::front_matter(text).expect("it parsed");
+    let (range, _) = kapell_base::text::front_matter(text).expect("it parsed");
     let mut lines: Vec<String> = text[range.clone()].lines().map(String::from).collect();
     let (old, new) = (context.profile.fields(), wanted.fields());
     for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
+use kapell_base::text::shorten;
 use kapell_index::Index;
-use kapell_text::shorten;
 
 use crate::ledger::Ledger;
 use crate::registry::whole_seconds;

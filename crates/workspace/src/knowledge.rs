@@ -28,7 +28,8 @@ impl Workspace {
             None => (self.registered_profile(&repo.name), None),
         };
         let notes = self.folder().read(&folder::notes(&repo.name))?;
-        let notes = notes.map(|text| kapell_text::without_front_matter(&text).trim().to_owned());
+        let notes =
+            notes.map(|text| kapell_base::text::without_front_matter(&text).trim().to_owned());
         Ok(Knowledge {
             profile,
             prose: prose.filter(|prose| !prose.is_empty()),

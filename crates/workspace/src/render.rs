@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use kapell_base::text::shorten;
 use kapell_index::Index;
-use kapell_text::shorten;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
 
@@ -98,8 +98,9 @@ fn commonest<'a>(paths: impl Iterator<Item = &'a str>, unit: &str) -> String {
     }
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| Reverse(*count));
-    let line =
-        |(path, count): &(&str, usize)| format!("- `{path}`: {}", kapell_text::count(*count, unit));
+    let line = |(path, count): &(&str, usize)| {
+        format!("- `{path}`: {}", kapell_base::text::count(*count, unit))
+    };
     let lines: Vec<_> = counts.iter().take(MAX_LISTED).map(line).collect();
     if lines.is_empty() { NOTHING.into() } else { lines.join("\n") }
 }
@@ -107,7 +108,7 @@ fn commonest<'a>(paths: impl Iterator<Item = &'a str>, unit: &str) -> String {
 /// The README's first paragraph that is more than badges.
 fn purpose(index: &Index, repo: &Repo) -> Option<String> {
     let readme = index.files(&repo.name).find(|path| path.eq_ignore_ascii_case("readme.md"))?;
-    let readme = kapell_text::read_lossy(&repo.dir.join(readme)).ok()?;
+    let readme = kapell_base::text::read_lossy(&repo.dir.join(readme)).ok()?;
     let (mut paragraph, mut in_image) = (None::<String>, false);
     for event in Parser::new(&readme) {
         match (event, &mut paragraph) {

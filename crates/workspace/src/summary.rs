@@ -143,7 +143,7 @@ fn most_relevant(mut items: Vec<String>, keywords: &[String], room: usize) -> St
     for item in &items {
         let item = item.split_whitespace().collect::<Vec<_>>().join(" ");
         let limit = if items.len() == 1 { room } else { ITEM_CHARS };
-        let item = kapell_text::shorten(&item, limit);
+        let item = kapell_base::text::shorten(&item, limit);
         used += item.len() + 2;
         if used > room && !kept.is_empty() {
             kept.push(format!("and {} more", items.len() - kept.len()));

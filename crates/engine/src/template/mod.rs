@@ -7,6 +7,7 @@ mod size;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kapell_base::text::shorten;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde_json::Value;
@@ -14,7 +15,6 @@ use serde_json::Value;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::FUEL;
-use crate::problem::shortened;
 use crate::program::{NodeId, Program};
 
 pub use filters::{code_span, fence, markdown_with_code};
@@ -174,7 +174,7 @@ impl Evaluator {
             let mut lines = error.template_source().unwrap_or(&code.source).lines();
             let excerpt =
                 lines.nth(error.line().unwrap_or(1).saturating_sub(1)).unwrap_or_default();
-            TemplateError { excerpt: shortened(excerpt.trim(), 200), reason: reason(&error) }
+            TemplateError { excerpt: shorten(excerpt.trim(), 200), reason: reason(&error) }
         })
     }
 }

@@ -28,12 +28,12 @@ pub(crate) fn read_text(path: &Path) -> Option<String> {
 
 pub(crate) fn read_bytes(path: &Path) -> Option<Vec<u8>> {
     fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
-    kapell_text::bytes(path, MAX_BYTES).ok()
+    kapell_base::text::bytes(path, MAX_BYTES).ok()
 }
 
 /// A file's text, unless it is binary, minified, generated or a private key.
 pub(crate) fn text_of(bytes: &[u8]) -> Option<String> {
-    let text = kapell_text::decode_lossy(bytes);
+    let text = kapell_base::text::decode_lossy(bytes);
     let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1;
     // Frameworks export their OpenAPI file on one line.
     let is_api = text.starts_with(r#"{"openapi""#) || text.starts_with(r#"{"swagger""#);

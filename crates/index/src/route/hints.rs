@@ -1,7 +1,7 @@
 //! Clues from what people wrote in context files.
 
 use foldhash::HashMap;
-use kapell_text::shorten;
+use kapell_base::text::shorten;
 
 use super::Clue;
 use super::ticket::Ticket;

@@ -1,6 +1,6 @@
 //! The files to open in a repository, and the line in each.
 
-use kapell_text::shorten;
+use kapell_base::text::shorten;
 
 use super::Lead;
 use super::model::{Evidence, damping};

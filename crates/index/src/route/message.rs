@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use kapell_text::shorten;
+use kapell_base::text::shorten;
 
 use super::Clue;
 use super::leads::is_comment;

@@ -71,7 +71,7 @@ impl Ticket {
                 kept.push('\n');
             }
         }
-        let kept = kapell_text::composed(&kept);
+        let kept = kapell_base::text::composed(&kept);
         let mut ticket = Self {
             text: String::new(),
             words: Vec::new(),

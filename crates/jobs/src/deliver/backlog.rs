@@ -27,7 +27,8 @@ pub fn entry(root: &Path, key: &str) -> Result<Option<String>, String> {
         opening.is_match(&name)
     };
     let read = |path: &PathBuf| {
-        kapell_text::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+        kapell_base::text::read(path)
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))
     };
     if let Some(own) = files.iter().find(is_its_own) {
         return read(own).map(Some);

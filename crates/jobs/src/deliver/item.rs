@@ -112,7 +112,7 @@ fn title_of(text: &str, key: Option<&str>) -> String {
 
 /// The first words of `text`, fit for the name of a file or a branch.
 pub fn slug(text: &str) -> String {
-    let text = kapell_text::without_accents(text);
+    let text = kapell_base::text::without_accents(text);
     let mut slug = String::new();
     for word in text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()) {
         if slug.len() + word.len() >= MOST_SLUG_BYTES {

@@ -83,8 +83,8 @@ impl Allowed {
 
     pub fn text(&self) -> Result<String, Refusal> {
         let real = self.real.as_ref().ok_or(Refusal::Missing)?;
-        let bytes = kapell_text::bytes(real, LARGEST_FILE).map_err(|_| Refusal::NotText)?;
-        Some(kapell_text::decode_lossy(&bytes))
+        let bytes = kapell_base::text::bytes(real, LARGEST_FILE).map_err(|_| Refusal::NotText)?;
+        Some(kapell_base::text::decode_lossy(&bytes))
             .filter(|text| !text.contains('\0'))
             .ok_or(Refusal::NotText)
     }

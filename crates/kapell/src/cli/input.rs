@@ -15,8 +15,8 @@ pub fn text(words: &[String]) -> Result<String, Error> {
     if at_terminal() {
         remark("Paste the text, then press Enter and Ctrl-D.");
     }
-    kapell_text::take(std::io::stdin(), kapell_text::LARGEST_TICKET)
-        .and_then(|bytes| kapell_text::decode(&bytes))
+    kapell_base::text::take(std::io::stdin(), kapell_base::text::LARGEST_TICKET)
+        .and_then(|bytes| kapell_base::text::decode(&bytes))
         .map_err(|error| Error::usage(format!("cannot read standard input: {error}")))
 }
 
@@ -29,8 +29,8 @@ pub fn ticket(env: &Env, words: &[String]) -> Result<String, Error> {
         return text(words);
     }
     remark(&plain(&format!("Reading {name}.")));
-    kapell_text::bytes(&path, kapell_text::LARGEST_TICKET)
-        .and_then(|bytes| kapell_text::decode(&bytes))
+    kapell_base::text::bytes(&path, kapell_base::text::LARGEST_TICKET)
+        .and_then(|bytes| kapell_base::text::decode(&bytes))
         .map_err(|error| Error::usage(format!("cannot read {name}: {error}")))
 }
 

@@ -2,7 +2,7 @@
 
 use console::{Alignment, Term, measure_text_width, pad_str, style};
 use jiff::Timestamp;
-pub use kapell_text::count;
+pub use kapell_base::text::count;
 
 /// Prose is not folded into a column narrower than this.
 const NARROWEST: usize = 24;

@@ -139,8 +139,8 @@ fn changes(survey: &Survey) -> String {
 
 /// A failure exits 2, which makes Claude Code hold the tool call back.
 pub fn hook() -> Result<Exit, Error> {
-    let event = kapell_text::take(std::io::stdin(), kapell_text::LARGEST_FILE)
-        .and_then(|bytes| kapell_text::decode(&bytes))
+    let event = kapell_base::text::take(std::io::stdin(), kapell_base::text::LARGEST_FILE)
+        .and_then(|bytes| kapell_base::text::decode(&bytes))
         .map_err(|error| Error::usage(format!("cannot read the hook's event: {error}")))?;
     let program = std::env::current_exe().map_err(Error::usage)?;
     if let Some(answer) = plugin::hook(&event, &program, &Env::vars_of_process())? {

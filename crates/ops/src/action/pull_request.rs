@@ -36,7 +36,7 @@ pub struct Checkout {
 impl PullRequest {
     pub fn of_event(env: &Env) -> Result<Option<Self>, Error> {
         let Some(path) = env.var("GITHUB_EVENT_PATH") else { return Ok(None) };
-        let event = kapell_text::read(path.as_ref())
+        let event = kapell_base::text::read(path.as_ref())
             .and_then(|text| Ok(serde_json::from_str::<Event>(&text)?));
         event
             .map(|event| event.pull_request)

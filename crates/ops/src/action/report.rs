@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use kapell_base::text::{first_few, shorten};
 use kapell_engine::template::{code_span, markdown_with_code};
-use kapell_text::{first_few, shorten};
 use kapell_workspace::Workspace;
 
 use crate::contracts::{Break, Change, Diff, Evidence};

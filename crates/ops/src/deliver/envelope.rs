@@ -38,6 +38,6 @@ pub fn check_envelope(env: &Env, file: &str, to: Option<&str>) -> Result<Envelop
 }
 
 fn text(env: &Env, file: &str) -> Result<String, Error> {
-    kapell_text::read(&env.dir.join(file))
+    kapell_base::text::read(&env.dir.join(file))
         .map_err(|error| Error::usage(format!("cannot read {file}: {error}")))
 }

@@ -48,11 +48,11 @@ pub fn wanted(env: &Env, root: &Path, item: &str, ticket: Option<&str>) -> Resul
 }
 
 fn read(file: &Path) -> std::io::Result<String> {
-    let bytes = kapell_text::bytes(file, kapell_text::LARGEST_TICKET)?;
-    let text = kapell_text::decode_with_its_line_ends(&bytes)?;
+    let bytes = kapell_base::text::bytes(file, kapell_base::text::LARGEST_TICKET)?;
+    let text = kapell_base::text::decode_with_its_line_ends(&bytes)?;
     // A snapshot's hash covers its line endings.
     Ok(match Ticket::from_snapshot(&text) {
         Some(_) => text.into_owned(),
-        None => kapell_text::plain_line_ends(text),
+        None => kapell_base::text::plain_line_ends(text),
     })
 }

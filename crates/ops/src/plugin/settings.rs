@@ -16,7 +16,7 @@ pub struct SettingsFile {
 impl SettingsFile {
     /// A file that is absent or blank holds no settings.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let text = match kapell_text::read(path) {
+        let text = match kapell_base::text::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             read => read.map_err(|error| unusable(path, error))?,
         };
@@ -46,7 +46,7 @@ impl SettingsFile {
     pub fn save(&self) -> Result<(), Error> {
         // A link into someone's dotfiles stays a link.
         let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        files::replace(&real, &kapell_text::saved_like(&real, &format!("{:#}\n", self.value)))
+        files::replace(&real, &kapell_base::text::saved_like(&real, &format!("{:#}\n", self.value)))
     }
 }
 

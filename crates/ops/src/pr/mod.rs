@@ -398,7 +398,7 @@ impl Branch {
             ));
         }
         (!self.left_out.is_empty() && self.commit.is_some()).then(|| {
-            let files = kapell_text::first_few(self.left_out.iter().cloned(), 3).join(", ");
+            let files = kapell_base::text::first_few(self.left_out.iter().cloned(), 3).join(", ");
             format!("Your work that is not on {base} of {name} is left out ({files}), so that branch differs from what was tested.")
         })
     }

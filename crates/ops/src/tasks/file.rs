@@ -77,16 +77,16 @@ impl SessionFile {
     }
 
     pub fn write(&self, session: &Session) -> Result<(), Error> {
-        let old = kapell_text::read(&self.0).unwrap_or_default();
+        let old = kapell_base::text::read(&self.0).unwrap_or_default();
         let new = json::update(&old, &session.to_value(jiff::Timestamp::now()));
-        files::replace(&self.0, &kapell_text::saved_like(&self.0, &new))
+        files::replace(&self.0, &kapell_base::text::saved_like(&self.0, &new))
     }
 
     /// Keeps a copy beside it, before a new plan takes its place.
     pub fn set_aside(&self) -> Result<(), Error> {
-        let text = kapell_text::read(&self.0).map_err(Error::failed)?;
+        let text = kapell_base::text::read(&self.0).map_err(Error::failed)?;
         let copy = self.0.with_extension(format!("{:.8}.json", Hash::of(&text)));
-        files::replace(&copy, &kapell_text::saved_like(&self.0, &text))?;
+        files::replace(&copy, &kapell_base::text::saved_like(&self.0, &text))?;
         fs::metadata(&self.0)
             .and_then(|it| fs::set_permissions(copy, it.permissions()))
             .map_err(Error::failed)

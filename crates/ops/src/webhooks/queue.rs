@@ -129,7 +129,7 @@ impl Queue {
         if database.query_row(waiting, [], |row| row.get::<_, i64>(0))? >= MOST_WAITING {
             return Err(Refusal::Full);
         }
-        let title = kapell_text::shorten(ticket.text.lines().next().unwrap_or_default(), 120);
+        let title = kapell_base::text::shorten(ticket.text.lines().next().unwrap_or_default(), 120);
         database.execute(
             "INSERT INTO delivery (key, service, ticket, title, received, text) VALUES (?, ?, ?, ?, ?, ?)",
             params![key, service, ticket.name, title, Timestamp::now().as_second(), ticket.text],

@@ -175,7 +175,8 @@ impl Finder<'_> {
 
 /// Reads the file at `real`, which is called `path`. However it was saved, the text is the same.
 pub fn read_text(real: &Path, path: &str) -> Result<Found, String> {
-    let text = kapell_text::read(real).map_err(|error| format!("cannot read {path}: {error}"))?;
+    let text =
+        kapell_base::text::read(real).map_err(|error| format!("cannot read {path}: {error}"))?;
     Ok(Found { path: path.into(), text: text.into() })
 }
 

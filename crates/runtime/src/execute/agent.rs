@@ -335,6 +335,6 @@ fn preface(skill: &Found, workspace: &Path) -> String {
     format!(
         "Follow this skill for the task below it.\n\n<skill file={:?}>\n{}\n</skill>\n\n",
         path.strip_prefix(workspace).unwrap_or(path),
-        kapell_text::without_front_matter(&skill.text).trim()
+        kapell_base::text::without_front_matter(&skill.text).trim()
     )
 }

@@ -50,7 +50,7 @@ pub fn review(
 }
 
 pub fn bullets(faults: &[String]) -> String {
-    kapell_text::first_few(faults.iter().cloned(), MOST_FAULTS)
+    kapell_base::text::first_few(faults.iter().cloned(), MOST_FAULTS)
         .iter()
         .map(|fault| format!("- {fault}"))
         .collect::<Vec<_>>()

@@ -34,7 +34,7 @@ impl<'a> Job<'a> {
         let mut edited = serde_json::Map::new();
         for file in question.files.iter().filter(|file| !originals.contains(file)) {
             let content = fs::read(&file.copy).map_err(at(&file.copy))?;
-            edited.insert(file.path.clone(), kapell_text::decode_lossy(&content).into());
+            edited.insert(file.path.clone(), kapell_base::text::decode_lossy(&content).into());
         }
         let Answer { sha256, comment, by, at: time, .. } = &answer;
         let given = Given::done(

@@ -202,5 +202,5 @@ pub fn failure_of(output: &Output, policy: &Policy, lease: &Lease) -> Option<Str
 }
 
 pub fn listing(names: &[String]) -> String {
-    kapell_text::first_few(names.iter().cloned(), 8).join(", ")
+    kapell_base::text::first_few(names.iter().cloned(), 8).join(", ")
 }

@@ -61,7 +61,11 @@ impl Error {
 
 fn listed(names: &[String]) -> String {
     let shown = names.iter().map(|name| name.replace(char::is_control, "?"));
-    if names.is_empty() { "none".to_owned() } else { kapell_text::first_few(shown, 20).join(", ") }
+    if names.is_empty() {
+        "none".to_owned()
+    } else {
+        kapell_base::text::first_few(shown, 20).join(", ")
+    }
 }
 
 /// Names the file in an I/O error.

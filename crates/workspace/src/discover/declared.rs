@@ -42,7 +42,7 @@ const MAX_DEPTH: usize = 3;
 pub(super) fn members(root: &Path) -> Vec<PathBuf> {
     let mut members = Vec::new();
     for (file, reader) in READERS {
-        let Ok(text) = kapell_text::read_lossy(&root.join(file)) else { continue };
+        let Ok(text) = kapell_base::text::read_lossy(&root.join(file)) else { continue };
         let (mut included, mut excluded) = (Vec::new(), Vec::new());
         for pattern in reader(&text).unwrap_or_default() {
             match pattern.strip_prefix('!') {

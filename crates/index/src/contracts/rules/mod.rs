@@ -165,7 +165,7 @@ fn rule_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 fn read(path: &Path) -> io::Result<String> {
-    kapell_text::decode(&kapell_text::bytes(path, crate::files::MAX_BYTES)?)
+    kapell_base::text::decode(&kapell_base::text::bytes(path, crate::files::MAX_BYTES)?)
 }
 
 fn parse(path: &Path, text: &str) -> Result<RuleFile, RuleError> {

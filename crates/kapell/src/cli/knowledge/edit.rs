@@ -42,7 +42,7 @@ impl Edit {
             if input::at_terminal() {
                 open_editor(env, &file)?;
             } else {
-                shown = plain(&kapell_text::read(&file).map_err(Error::failed)?) + "\n";
+                shown = plain(&kapell_base::text::read(&file).map_err(Error::failed)?) + "\n";
             }
         }
         let edited = knowledge::edit(env, &self.repo, &changes)?;

@@ -45,7 +45,8 @@ fn render(routing: &Routing) -> String {
         text.push('\n');
     }
     if !rest.is_empty() {
-        let names = kapell_text::first_few(rest.iter().map(|candidate| plain(&candidate.repo)), 5);
+        let names =
+            kapell_base::text::first_few(rest.iter().map(|candidate| plain(&candidate.repo)), 5);
         let _ = writeln!(text, "Less likely: {}", names.join(", "));
     }
     if !routing.keywords.is_empty() {
