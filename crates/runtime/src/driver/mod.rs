@@ -166,7 +166,10 @@ impl<'a> Driver<'a> {
             match command {
                 Command::Do(work) => {
                     let node = &self.executor.program[work.node];
-                    if node.action().is_some() {
+                    // Past the limit its abort is on the way, so no more lists are opened.
+                    let is_too_late =
+                        self.items > MOST_ITEMS_IN_A_RUN && work.key.phase == Phase::Enter;
+                    if node.action().is_some() || is_too_late {
                         self.ready.push_back(work);
                     } else if node.writes && work.key.phase == Phase::Leave {
                         // It may merge, which takes too long to do here, but it is no job.
