@@ -17,10 +17,11 @@ from pathlib import Path
 from statistics import median
 
 EDIT = "; echo x >> src/m1/p1/f1.js"
-STEPS: dict[str, dict[str, str]] = {
+STEPS: dict[str, dict[str, object]] = {
     "no_change": {"run": "date +%s%N"},
     "edit_kept": {"run": "date +%s%N" + EDIT, "write": "src/**"},
     "edit_undone": {"run": "date +%s%N" + EDIT},
+    "clean": {"run": "date +%s%N", "clean": True},
 }
 ROUNDS = 21
 RUNS = 3

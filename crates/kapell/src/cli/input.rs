@@ -1,8 +1,11 @@
 //! What the user types: `TEXT` arguments and answers to questions.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::IsTerminal;
+use std::path::Path;
 
+use kapell_base::text::{LARGEST_TICKET, bytes, decode_lossy, take};
 use kapell_ops::{Env, Error};
 
 use super::output::{plain, remark};
@@ -15,23 +18,38 @@ pub fn text(words: &[String]) -> Result<String, Error> {
     if at_terminal() {
         remark("Paste the text, then press Enter and Ctrl-D.");
     }
-    kapell_base::text::take(std::io::stdin(), kapell_base::text::LARGEST_TICKET)
-        .and_then(|bytes| kapell_base::text::decode(&bytes))
-        .map_err(|error| Error::usage(format!("cannot read standard input: {error}")))
+    decode("standard input", take(std::io::stdin(), LARGEST_TICKET))
 }
 
-/// As [`text`], but the name of a text file alone stands for what it says.
+/// As [`text`], but the name of a text file alone, or the shell's `<(…)`, stands for what it says.
 pub fn ticket(env: &Env, words: &[String]) -> Result<String, Error> {
-    let is_text = |name: &str| [".txt", ".log", ".md"].iter().any(|end| name.ends_with(end));
     let [name] = words else { return text(words) };
     let path = env.dir.join(name);
-    if !is_text(name) || !path.is_file() {
+    if path.parent() == Some(Path::new("/dev/fd")) {
+        return decode(name, File::open(path).and_then(|pipe| take(pipe, LARGEST_TICKET)));
+    }
+    let is_text = [".txt", ".log", ".md"].iter().any(|end| name.ends_with(end));
+    // A sentence or an address may end in a file's name.
+    let is_words = name.contains(char::is_whitespace) || name.contains("://");
+    if !is_text || is_words && !path.is_file() {
         return text(words);
+    } else if !path.exists() {
+        return Err(Error::usage(format!("there is no file {name}"))
+            .hint("check its path, or describe the problem in words"));
     }
     remark(&plain(&format!("Reading {name}.")));
-    kapell_base::text::bytes(&path, kapell_base::text::LARGEST_TICKET)
-        .and_then(|bytes| kapell_base::text::decode(&bytes))
-        .map_err(|error| Error::usage(format!("cannot read {name}: {error}")))
+    decode(name, bytes(&path, LARGEST_TICKET))
+}
+
+/// Real logs have a character that `tail` cut in two, or NULs from a rotation, and must still serve.
+fn decode(name: &str, bytes: std::io::Result<Vec<u8>>) -> Result<String, Error> {
+    let bytes = bytes.map_err(|error| Error::usage(format!("cannot read {name}: {error}")))?;
+    let text = decode_lossy(&bytes).replace('\0', "");
+    if let Some(index) = text.lines().position(|line| line.contains('\u{fffd}')) {
+        let line = index + 1;
+        remark(&plain(&format!("Line {line} of {name} is not UTF-8, so some letters are lost.")));
+    }
+    Ok(text)
 }
 
 /// The arguments, with any that starts with a list item or a rule put after `--`, as text.

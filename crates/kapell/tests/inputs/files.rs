@@ -198,8 +198,14 @@ fn tickets() {
     for (how, save) in HARMLESS {
         assert_eq!(route(save(&ticket)).stdout, clean, "{how}");
     }
-    route(latin1(&ticket)).exits(2).says("line 1 is not UTF-8");
-    route(utf16("No mark", u16::to_le_bytes)[2..].to_vec()).exits(2).says("line 1 is not UTF-8");
+    route(latin1(&ticket)).exits(0).says("Line 1 of standard input is not UTF-8");
+    let rotated = route([b"\0\0", ticket.as_bytes()].concat()).exits(0);
+    assert_eq!(rotated.stdout, clean);
+    let script = "printf %s \"$1\" | kapell route /dev/fd/0";
+    let piped = scratch.shell(script).args(["sh", &ticket]).output().unwrap();
+    assert_eq!(kapell_testkit::Ran::from(piped).exits(0).stdout, clean);
+    scratch.kapell(&["route", "mistyped.log"]).exits(2).says("there is no file mistyped.log");
+    scratch.kapell(&["route", "The server is wrong in README.md"]).exits(0);
 }
 
 #[test]
