@@ -24,7 +24,7 @@ pub struct Order {
     pub stages: Vec<Vec<String>>,
     /// Direct, or through repositories that are not in the order.
     pub links: Vec<Link>,
-    /// Links that could not be kept, because they close a cycle.
+    /// Direct links that could not be kept, because they close a cycle.
     pub cycles: Vec<Link>,
     /// The same, as a flowchart.
     pub mermaid: String,
@@ -39,14 +39,16 @@ impl Order {
         };
         let direct = stated.iter().chain(mapped).filter(is_direct).cloned();
         let mut order = Self::default();
-        for link in direct.chain(indirect(repos, mapped)) {
+        let indirect = indirect(repos, mapped).into_iter().map(|link| (link, false));
+        for (link, is_direct) in direct.map(|link| (link, true)).chain(indirect) {
             let is_known = order.links.contains(&link) || order.cycles.contains(&link);
             if is_known || link.provider == link.consumer {
                 continue;
             }
             let kept = consumers_of(&order.links);
             if reachable(&kept, &link.consumer, |_| true).contains(link.provider.as_str()) {
-                order.cycles.push(link);
+                // The two need not have anything to do with each other.
+                order.cycles.extend(is_direct.then_some(link));
             } else {
                 order.links.push(link);
             }
@@ -115,8 +117,13 @@ fn reachable<'a>(
     seen
 }
 
+/// Two that depend on each other give no order, so no chain leads through their link. Otherwise a
+/// host that starts every service, and gives each its libraries, would join them all.
 fn indirect(repos: &[&str], mapped: &[Link]) -> Vec<Link> {
-    let graph = consumers_of(mapped);
+    let pairs: BTreeSet<_> = mapped.iter().map(|it| (&it.provider, &it.consumer)).collect();
+    let is_one_way = |link: &&Link| !pairs.contains(&(&link.consumer, &link.provider));
+    let one_way: Vec<Link> = mapped.iter().filter(is_one_way).cloned().collect();
+    let graph = consumers_of(&one_way);
     let from = |&provider: &&str| {
         let after = reachable(&graph, provider, |repo| !repos.contains(&repo));
         let ordered = after.into_iter().filter(|repo| repos.contains(repo));
@@ -147,6 +154,18 @@ mod tests {
     fn a_provider_goes_first_even_through_an_unchanged_service() {
         let order = Order::new(&["c", "d", "a"], &[], &links(&[(0, 1), (1, 2)]));
         assert_eq!(order.stages, [vec!["d", "a"], vec!["c"]]);
+    }
+
+    #[test]
+    fn services_that_share_only_a_host_are_not_linked() {
+        let order = Order::new(&["a", "b"], &[], &links(&[(0, 2), (2, 0), (1, 2), (2, 1)]));
+        assert_eq!((order.links, order.cycles), (vec![], vec![]));
+    }
+
+    #[test]
+    fn a_long_way_round_is_not_called_a_cycle() {
+        let order = Order::new(&["a", "b"], &[], &links(&[(1, 0), (0, 2), (2, 1)]));
+        assert_eq!((order.links, order.cycles), (links(&[(1, 0)]), vec![]));
     }
 
     #[test]
