@@ -53,6 +53,8 @@ impl Pinned {
 pub fn take(trees: &Trees, source: &Source) -> Result<Pinned> {
     let origin = Origin::at(&trees.git, &source.dir).filter(|_| source.kind == Kind::Git);
     let name = trees.settings.git_ref.as_deref().filter(|_| source.kind != Kind::Loose);
+    let name = name.map(|name| pinned_or(trees, source, name)).transpose()?;
+    let name = name.as_deref();
     let started = jiff::Timestamp::now();
     let (head, walked) = match &origin {
         None => (None, walk::walk(trees, source, None)?),
@@ -72,7 +74,7 @@ pub fn take(trees: &Trees, source: &Source) -> Result<Pinned> {
         (Some(_), Some(origin), Some(head)) => {
             let mut import =
                 Import::after(&store, Some(&head.id), None, "Submodules and LFS files")?;
-            committed(trees, &mut import, origin, &head.id, b"")?;
+            committed(trees, &mut import, source, origin, &head.id, b"")?;
             (import.finish()?, Vec::new())
         }
         (Some(name), ..) => {
@@ -86,6 +88,22 @@ pub fn take(trees: &Trees, source: &Source) -> Result<Pinned> {
     let head = head.map(|head| head.id);
     let pin = Pin { commit, head, empty_dirs, standing: walked.standing, neighbours };
     Ok(Pinned { pin, store })
+}
+
+/// What a ref means for a source. For a submodule that is the commit which its superproject has there.
+fn pinned_or(trees: &Trees, source: &Source, name: &str) -> Result<String> {
+    let is_around = |it: &&Source| it.kind == Kind::Git && it.dir != source.dir;
+    let around = trees.sources.all.iter().filter(is_around);
+    let nearest = around.rev().find_map(|it| Some((it, source.dir.strip_prefix(&it.dir).ok()?)));
+    let Some((outer, inner)) = nearest else { return Ok(name.to_owned()) };
+    let Some(origin) = Origin::at(&trees.git, &outer.dir) else { return Ok(name.to_owned()) };
+    let Some(commit) = origin.commit(&pinned_or(trees, outer, name)?)? else {
+        return Ok(name.to_owned());
+    };
+    let path = inner.to_string_lossy();
+    let entries = Entry::parse_all(&origin.call(&["ls-tree", "-z", &commit.id, &path]).run()?);
+    let pin = entries.into_iter().find(|entry| entry.mode == git::SUBMODULE);
+    Ok(pin.map_or_else(|| name.to_owned(), |entry| entry.id))
 }
 
 /// The last snapshot of a source, with the stamps of its files, so that the next reads only what
@@ -175,6 +193,7 @@ fn on_disk(
 fn committed(
     trees: &Trees,
     import: &mut Import,
+    source: &Source,
     origin: &Origin,
     commit: &str,
     dir: &[u8],
@@ -185,9 +204,12 @@ fn committed(
     let mut bytes = 0;
     for Entry { mode, id, path: inner } in &entries {
         let path = paths::join(dir, inner);
-        if mode == git::SUBMODULE {
+        if source.nested.iter().any(|nested| paths::within(&path, nested).is_some()) {
+            // That source fills the folder itself.
+            continue;
+        } else if mode == git::SUBMODULE {
             if let Some(submodule) = Origin::at(&trees.git, &origin.dir.join(paths::os(inner))) {
-                committed(trees, import, &submodule, id, &path)?;
+                committed(trees, import, source, &submodule, id, &path)?;
             }
             continue;
         }

@@ -37,22 +37,28 @@ pub fn leave(checkout: &Checkout, filled: Stamp, git_dir: &Path) -> Result<()> {
         return Ok(());
     }
     fs::create_dir(&staged).at(&staged)?;
-    let usual = staged.metadata().at(&staged)?.mode();
+    let usual = traits(&staged);
     // A step can replace any folder of its worktree by a link, which must not be followed.
     let root = &checkout.root;
-    if root.canonicalize().at(root)? != *root || root.metadata().at(root)?.mode() != usual {
+    if root.canonicalize().at(root)? != *root || traits(root) != usual {
         return Ok(());
     }
     let is_untouched = |path: &[u8], entry: &DirEntry| {
         entry.metadata().is_ok_and(|found| match checkout.stamps.files.get(path) {
             Some(&known) => Stamp::of(&found) == known && !filled.is_before(known),
-            None => found.mode() == usual && checkout.stamps.dirs.contains_key(path),
+            None => checkout.stamps.dirs.contains_key(path) && traits(&entry.path()) == usual,
         })
     };
     prune(root, b"", &is_untouched)?;
     fs::rename(root, staged.join(FILES)).at(root)?;
     fs::rename(git_dir.join("index"), staged.join("index")).at(git_dir)?;
     fs::rename(&staged, &spare).at(&spare)
+}
+
+/// A folder's times change with its entries, so they cannot show that its mode or attributes did.
+fn traits(folder: &Path) -> (Option<u32>, Option<usize>) {
+    let attributes = rustix::fs::llistxattr(folder, &mut [0u8; 1024][..]).ok();
+    (folder.symlink_metadata().ok().map(|found| found.mode()), attributes)
 }
 
 /// Removes what is not wanted, and the folders that this empties. Gives whether anything is left.

@@ -185,6 +185,23 @@ fn submodules_and_lfs_files_have_their_content_also_at_a_ref() {
 }
 
 #[test]
+fn a_submodule_that_is_a_repository_of_the_workspace_is_at_the_commit_that_the_ref_pins() {
+    let mut place = Place::in_git(&[("app", "app")]);
+    place.repo("lib", &[("code", "one")]);
+    place.name("lib", "lib", Some("lib"));
+    place.write("lib/code", "two");
+    place.commit("lib", "Two");
+    place.commit(".", "Add the library");
+    place.git(".", &["tag", "v1"]);
+    place.commit(".", "Go on");
+    for (run, name) in [("a", "HEAD~1"), ("b", "v1")] {
+        place.settings.git_ref = Some(name.into());
+        let files = contents(&place.run(run).view(None, &Heads::default()).unwrap().dir);
+        assert_eq!(files.into_values().collect::<Vec<_>>(), ["app", "two"]);
+    }
+}
+
+#[test]
 fn a_folder_of_repositories_shows_loose_files_only_to_writers() {
     let mut place = Place::of_two();
     place.repo("unlisted", &[("x", "1")]);
