@@ -108,6 +108,9 @@ impl Settings {
         let wrong = |error: String| Error::usage(format!("in {source}: {error}"));
         let text =
             |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        if file.jobs.is_some_and(|jobs| !(1..=crate::runs::MOST_JOBS).contains(&jobs)) {
+            return Err(wrong(format!("`jobs` must be from 1 to {}", crate::runs::MOST_JOBS)));
+        }
         let options = Options {
             backend: file.backend,
             model: file.model,

@@ -1,6 +1,6 @@
 //! `kapell serve`: the page, its API, and the listener for webhooks. Each handler calls one operation.
 //!
-//! The async runtime is made here and nowhere else, so no other command pays for it.
+//! The async runtime is made here, so no other command pays for it.
 
 mod api;
 mod assets;

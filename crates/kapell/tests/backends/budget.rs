@@ -20,6 +20,14 @@ fn a_budget_covers_inner_workflows_and_resumes() {
 }
 
 #[test]
+fn the_edits_of_a_paused_turn_can_still_be_read() {
+    let model = replying([Reply::shell("echo paid >> notes")]);
+    let flow = keyed(&model, "steps: [{ agent: go, write: [notes] }]");
+    flow.run(&["--budget", "200"]).exits(3);
+    flow.kapell(&["diff", "--undone"]).exits(0).prints("+paid");
+}
+
+#[test]
 fn dollars_need_a_price_before_anything_is_spent() {
     let model = replying([Reply::text("ok").usage("cache_read_input_tokens", 900)]);
     let flow = keyed(&model, ASK);

@@ -111,3 +111,11 @@ fn a_file_as_windows_saves_it_gives_the_same_result() {
     flow.write("my notes.md", "\u{feff}déjà\r\nvu\r\n");
     assert_eq!(flow.result(0), "one\ndéjà\nvu\n");
 }
+
+#[test]
+fn too_many_arguments_and_too_many_jobs_are_named_as_such() {
+    let flow = new_flow("steps: [{ run: [echo, '{{ range(90000) | list }}'] }]");
+    flow.run(&[]).exits(1).says("900 KiB in all");
+    flow.write("kapell.toml", "jobs = 300");
+    flow.run(&[]).exits(2).says("from 1 to 256");
+}

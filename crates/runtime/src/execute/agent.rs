@@ -123,8 +123,13 @@ impl<'a> Job<'a> {
         };
         let mut talk = Talk::new(backend, turn, session.record.as_deref());
         let mut given = match self.converse(&mut talk, shape.as_ref(), &context, writing.as_ref()) {
+            Ok(given) => given,
             Err(Break::Fail(error)) => Given::failure(self.step.node, error),
-            given => given?,
+            Err(cut) => {
+                // The turn will start again, but its edits were paid for: `diff --undone` has them.
+                _ = writing.map(|writing| writing.lease.discard(&self.name()));
+                return Err(cut);
+            }
         };
         given.fields.entry("tool_calls").or_insert_with(|| json!(*lock(&calls)));
         session.record = named.as_ref().map(|_| talk.save_record()).transpose()?;

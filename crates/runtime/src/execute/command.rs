@@ -163,9 +163,14 @@ fn check_size(argv: &[String], vars: &[(String, String)]) -> Result<(), String> 
                 "{name} holds a NUL byte, which no command line can carry; pass it through `stdin`"
             ));
         }
-        if bytes > MOST_WORD_BYTES || total > MOST_ARGUMENT_BYTES {
+        if bytes > MOST_WORD_BYTES {
             return Err(format!(
                 "{name} has {bytes} bytes, which is too much for a command line; pass it through `stdin`"
+            ));
+        } else if total > MOST_ARGUMENT_BYTES {
+            return Err(format!(
+                "the arguments and variables have over {} KiB in all; pass the data through `stdin`",
+                MOST_ARGUMENT_BYTES >> 10
             ));
         }
     }
