@@ -156,6 +156,12 @@ impl Series<'_> {
     }
 }
 
+/// The commit of the remote's default branch.
+pub fn default_tip(git: Checkout, remote: &Remote) -> Option<String> {
+    let tips = Tips::of(git, remote, &[]).ok()?;
+    tips.fetch(tips.default.as_ref()?).ok()?
+}
+
 fn is_ahead(git: Checkout, commit: &str, of: &str) -> bool {
     commit != of && git.git(&["merge-base", "--is-ancestor", of, commit]).is_ok()
 }

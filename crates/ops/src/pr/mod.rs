@@ -6,6 +6,7 @@
 mod branch;
 mod commit;
 mod private;
+mod telling;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -102,8 +103,11 @@ pub fn pr(env: &Env, request: &Request) -> Result<Published, Error> {
     }
     let ticket = ticket(env, request, &manifest.inputs)?;
     let snapshots = trees.snapshots()?;
-    let guarded = if request.allow_copies { &[] } else { &snapshots[..] };
-    let private = Private::of(env, guarded, &manifest.inputs)?;
+    let (guarded, (copied, outdated)) = match request.allow_copies {
+        true => Default::default(),
+        false => (&snapshots[..], (trees.copied()?, trees.copied_and_changed()?)),
+    };
+    let private = Private::of(env, guarded, &copied, request.remote.as_deref(), &manifest.inputs)?;
     let mut text = Text::of(env, manifest, &run.conclusion()?, &edits, &private)?;
     let name =
         branch_name(Checkout { env, dir: &edits[0].dir }, request, &folder.path, id, &text.title)?;
@@ -118,6 +122,7 @@ pub fn pr(env: &Env, request: &Request) -> Result<Published, Error> {
     };
     let mut branches: Vec<Branch> = edits.iter().map(prepare).collect::<Result<_, _>>()?;
     refuse_copies(env, &private, &branches)?;
+    refuse_unchecked(&outdated, &branches)?;
     let needed = branches.iter().flat_map(|it| it.ignored.iter().map(|path| it.dir.join(path)));
     if let Some(path) = needed.clone().find(|path| path.extension().is_none_or(|it| it != "md")) {
         if !request.unfinished {
@@ -188,6 +193,20 @@ fn refuse_copies(env: &Env, private: &Private, branches: &[Branch]) -> Result<()
         copies.join("\n  ")
     ))
     .hint("if that may be public, push your work first or pass --allow-copies; otherwise use `kapell apply`, and edit it"))
+}
+
+/// What `outdated` files held when the run read them is not kept, so no copy of it can be found.
+fn refuse_unchecked(outdated: &[PathBuf], branches: &[Branch]) -> Result<(), Error> {
+    let has_news = |it: &Branch| it.commit.is_some() || it.exists && it.pull.is_none();
+    if outdated.is_empty() || !branches.iter().any(has_news) {
+        return Ok(());
+    }
+    let files = outdated.iter().map(|file| file.display().to_string());
+    Err(Error::failed(format!(
+        "nothing was pushed: files that `copy` names have changed or gone since the run read them, so its changes cannot be checked for what they held: {}",
+        kapell_base::text::first_few(files, 3).join(", ")
+    ))
+    .hint("put them back, or read `kapell diff` and pass --allow-copies"))
 }
 
 /// Holds the name under which a run was published, so that a later `pr` finds the same branches.

@@ -4,7 +4,7 @@
 //! whatever leaves: the commits of every repository, the title and the description.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
@@ -12,15 +12,13 @@ use kapell_runtime::trees::Snapshot;
 use regex::Regex;
 use serde_json::Value;
 
+use super::branch::default_tip;
+use super::telling::{self, LEAST_OF_A_PART, Sign, weight};
 use crate::gh::Checkout;
 use crate::{Env, Error};
 
-/// In letters and digits: the least that makes a whole line, and a part of a line, someone's own.
-const LEAST_OF_A_LINE: usize = 6;
-const LEAST_OF_A_PART: usize = 12;
-/// A key or a token, which is copied without the rest of its line.
-static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[A-Za-z0-9+/_-]{16,}").expect("a valid pattern"));
+/// How much of the files that `copy` names is searched by line, the smallest first.
+const MOST_COPIED_BYTES: u64 = 8 << 20;
 /// The frame of a document, which two specs or plans share.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(#+ .*|\*\*.*\*\*|[-*] (Create|Modify|Test|Delete): .*)$")
@@ -33,15 +31,21 @@ const LEFT_OUT: &str = "(A line is left out here, because it quotes work that is
 pub struct Added {
     pub path: String,
     lines: Vec<String>,
-    /// The object of a file that is not text.
-    binary: Option<String>,
+    object: Option<String>,
+    is_binary: bool,
+}
+
+struct Wanted {
+    text: String,
+    file: PathBuf,
+    sign: Sign,
 }
 
 pub struct Private<'a> {
     env: &'a Env,
-    /// Each with the file that has it.
-    texts: Vec<(String, PathBuf)>,
-    binaries: BTreeMap<String, PathBuf>,
+    texts: Vec<Wanted>,
+    /// The objects of files that are recognised only as a whole.
+    wholes: BTreeMap<String, PathBuf>,
     finder: AhoCorasick,
     /// The checkouts, each with a commit that a remote has.
     published: Vec<(PathBuf, String)>,
@@ -49,36 +53,63 @@ pub struct Private<'a> {
 
 impl<'a> Private<'a> {
     /// What the user gave the run as its `inputs` is theirs to publish.
-    pub fn of(env: &'a Env, snapshots: &[Snapshot], inputs: &Value) -> Result<Self, Error> {
-        let (mut texts, mut binaries, mut published) =
-            (BTreeMap::new(), BTreeMap::new(), Vec::new());
+    pub fn of(
+        env: &'a Env,
+        snapshots: &[Snapshot],
+        copied: &[PathBuf],
+        remote: Option<&str>,
+        inputs: &Value,
+    ) -> Result<Self, Error> {
+        let (mut texts, mut wholes, mut published) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let mut note = |file: &Path, line: &str, is_copied: bool| {
+            let line = line.trim();
+            if file.extension().is_some_and(|it| it == "md") && FRAME.is_match(line) {
+                return;
+            }
+            for (text, sign) in telling::parts(line, is_copied) {
+                if texts.get(text).is_none_or(|(known, _)| *known < sign) {
+                    texts.insert(text.to_owned(), (sign, file.to_owned()));
+                }
+            }
+        };
         for snapshot in snapshots {
             let (git, dir) = (Checkout { env, dir: &snapshot.dir }, &snapshot.dir);
-            let base = snapshot.taken_on.as_deref().map(|commit| last_published(git, commit));
+            let taken_on = snapshot.taken_on.as_deref();
+            // Where no remote has any of its history, only what is uncommitted can be told apart.
+            let base =
+                taken_on.map(|it| last_published(git, remote, it).unwrap_or_else(|| it.to_owned()));
             // It may have been pushed since the run began.
-            let since = snapshot.taken_on.as_ref().map(|_| last_published(git, "HEAD"));
-            let since = since.filter(|_| git.git(&["remote"]).is_ok_and(|all| !all.is_empty()));
+            let since = taken_on.and_then(|_| last_published(git, remote, "HEAD"));
             published.extend(base.iter().chain(&since).map(|it| (dir.clone(), it.clone())));
             let base =
                 base.map_or_else(|| git.git(&["hash-object", "-t", "tree", "--stdin"]), Ok)?;
-            let files = unpublished(git, &base, snapshot)?.into_iter();
-            let mut files: Vec<_> =
-                files.map(|it| (dir.join(&it.path), it.lines, it.binary)).collect();
-            let is_small = |file: &&PathBuf| file.metadata().is_ok_and(|it| it.len() < 1 << 20);
-            for file in snapshot.copied.iter().filter(is_small) {
-                let text = std::fs::read_to_string(file).unwrap_or_default();
-                files.push((file.clone(), text.lines().map(str::to_owned).collect(), None));
+            for Added { path, lines, object, is_binary } in unpublished(git, &base, snapshot)? {
+                let file = dir.join(path);
+                lines.iter().for_each(|line| note(&file, line, false));
+                wholes.extend(object.filter(|_| is_binary).map(|id| (id, file)));
             }
-            for (file, lines, binary) in files {
-                binaries.extend(binary.map(|id| (id, file.clone())));
-                let is_prose = file.extension().is_some_and(|it| it == "md");
-                for line in
-                    lines.iter().map(|it| it.trim()).filter(|it| !(is_prose && FRAME.is_match(it)))
-                {
-                    let own = tokens(line).chain((weight(line) >= LEAST_OF_A_LINE).then_some(line));
-                    texts.extend(own.map(|text| (text.to_owned(), file.clone())));
+        }
+        let size = |file: &PathBuf| file.metadata().map_or(0, |it| it.len());
+        let mut copied: Vec<_> = copied.iter().map(|file| (size(file), file)).collect();
+        copied.sort();
+        let (mut total, mut unread) = (0, Vec::new());
+        for (size, file) in copied {
+            total += size;
+            let content = (total <= MOST_COPIED_BYTES).then(|| std::fs::read(file));
+            match content.transpose().map_err(Error::failed)?.filter(|it| !it.contains(&0)) {
+                Some(content) => {
+                    let text = String::from_utf8_lossy(&content);
+                    let lines = text.trim_start_matches('\u{feff}').lines();
+                    lines.for_each(|line| note(file, line, true));
                 }
+                None => unread.push(file.clone()),
             }
+        }
+        for files in unread.chunks(200) {
+            let git = Checkout { env, dir: snapshots.first().map_or(&env.dir, |it| &it.dir) };
+            let mut command = git.command(&["hash-object", "--no-filters", "--"]);
+            command.args(files);
+            wholes.extend(git.line(command, &[])?.lines().map(str::to_owned).zip(files.to_vec()));
         }
         published.dedup();
         let given =
@@ -87,7 +118,8 @@ impl<'a> Private<'a> {
         texts.retain(|text, _| !given.contains(&**text));
         let finder =
             AhoCorasick::new(texts.keys().map(|text| bare(text))).map_err(Error::failed)?;
-        Ok(Self { env, texts: texts.into_iter().collect(), binaries, finder, published })
+        let texts = texts.into_iter().map(|(text, (sign, file))| Wanted { text, file, sign });
+        Ok(Self { env, texts: texts.collect(), wholes, finder, published })
     }
 
     /// Each file that `commit` would publish such work in, with the file that it is from.
@@ -97,9 +129,12 @@ impl<'a> Private<'a> {
         let describe = |file: &Added| {
             let path = git.dir.join(&file.path);
             let quoted = file.lines.iter().find_map(|line| found.get(&**line));
-            let quoted = quoted.map(|(text, from)| (format!("`{text:.80}`"), from));
+            let quoted = quoted.map(|Wanted { text, file, sign }| match sign {
+                Sign::Secret => ("a value".to_owned(), file),
+                _ => (format!("`{text:.80}`"), file),
+            });
             let whole =
-                || Some(("the content".to_owned(), self.binaries.get(file.binary.as_ref()?)?));
+                || Some(("the content".to_owned(), self.wholes.get(file.object.as_ref()?)?));
             let (what, from) = quoted.or_else(whole)?;
             let [path, from] =
                 [&path, from].map(|it| it.strip_prefix(&self.env.dir).unwrap_or(it).display());
@@ -122,7 +157,7 @@ impl<'a> Private<'a> {
     fn found<'l>(
         &self,
         lines: impl Iterator<Item = &'l str>,
-    ) -> Result<BTreeMap<&'l str, &(String, PathBuf)>, Error> {
+    ) -> Result<BTreeMap<&'l str, &Wanted>, Error> {
         let mut found = Vec::new();
         for line in lines {
             let bare = bare(line);
@@ -131,13 +166,20 @@ impl<'a> Private<'a> {
                 let is_quote = ['`', '"'].iter().any(|&mark| {
                     bare[..hit.start()].ends_with(mark) && bare[hit.end()..].starts_with(mark)
                 });
-                if part == bare || is_quote || weight(part) >= LEAST_OF_A_PART {
+                let is_word = !bare[..hit.start()].ends_with(char::is_alphanumeric)
+                    && !bare[hit.end()..].starts_with(char::is_alphanumeric);
+                let is_part = match entry.sign {
+                    Sign::Short => false,
+                    Sign::Secret if is_word => true,
+                    _ => weight(part) >= LEAST_OF_A_PART,
+                };
+                if part == bare || is_quote || is_part {
                     found.push((line, entry));
                 }
             }
         }
         for (dir, commit) in &self.published {
-            let wanted: BTreeSet<&str> = found.iter().map(|(_, (text, _))| &**text).collect();
+            let wanted: BTreeSet<&str> = found.iter().map(|(_, it)| &*it.text).collect();
             if wanted.is_empty() {
                 break;
             }
@@ -146,8 +188,16 @@ impl<'a> Private<'a> {
             // It fails when there is no such line.
             let public =
                 git.line(grep, Vec::from_iter(wanted).join("\n").as_bytes()).unwrap_or_default();
-            found.retain(|(_, (text, _))| !public.contains(text));
+            found.retain(|(_, it)| !public.contains(&it.text));
         }
+        // A short line tells with another from its file, or when it is all that the file has.
+        let hits: Vec<&Wanted> = found.iter().map(|(_, it)| *it).collect();
+        found.retain(|(_, it)| {
+            let is_sibling = |other: &Wanted| other.file == it.file && other.text != it.text;
+            it.sign != Sign::Short
+                || hits.iter().any(|other| is_sibling(other))
+                || !self.texts.iter().any(is_sibling)
+        });
         Ok(found.into_iter().collect())
     }
 }
@@ -164,12 +214,25 @@ pub fn unpublished(git: Checkout, base: &str, snapshot: &Snapshot) -> Result<Vec
     Ok(files)
 }
 
-/// The nearest commit, from `commit` back, that a remote is known to have. With none, it is `commit`.
-fn last_published(git: Checkout, commit: &str) -> String {
-    let list = git.git(&["rev-list", "--boundary", commit, "--not", "--remotes", "--"]);
-    let list = list.unwrap_or_default();
-    let boundary = list.lines().find_map(|line| line.strip_prefix('-'));
-    boundary.unwrap_or(commit).to_owned()
+/// The nearest commit, from `commit` back, that is where `pr` pushes or opens. Another remote may be
+/// a private backup, so it counts only for a checkout that `pr` has no remote for.
+fn last_published(git: Checkout, wanted: Option<&str>, commit: &str) -> Option<String> {
+    let nearest = |known: &[String]| {
+        let mut command = git.command(&["rev-list", "--boundary", commit, "--not"]);
+        command.args(known).arg("--");
+        let list = git.line(command, &[]).ok()?;
+        let boundary = list.lines().find_map(|line| line.strip_prefix('-'));
+        boundary.or(list.is_empty().then_some(commit)).map(str::to_owned)
+    };
+    let Ok(main) = git.main_remote(wanted) else {
+        return nearest(&["--remotes=origin".to_owned()])
+            .or_else(|| nearest(&["--remotes".to_owned()]));
+    };
+    let own = git.own_remote(wanted).ok();
+    let known: Vec<_> =
+        own.iter().chain([&main]).map(|it| format!("--remotes={}", it.name)).collect();
+    // A remote that was never fetched has to be asked.
+    nearest(&known).or_else(|| nearest(&[default_tip(git, &main)?]))
 }
 
 /// A snapshot has the files of submodules and of LFS where a commit points to them. Neither is a difference.
@@ -197,8 +260,7 @@ fn added(
     for file in kapell_jobs::patch::files(&patch) {
         let is_binary = file.text.lines().any(|line| line.starts_with("Binary files "));
         let id = file.text.lines().find_map(|line| line.strip_prefix("index ")?.split_once(".."));
-        let id =
-            id.and_then(|(_, new)| new.split(' ').next()).filter(|_| is_binary && file.mark != 'D');
+        let id = id.and_then(|(_, new)| new.split(' ').next()).filter(|_| file.mark != 'D');
         let is_pointer = |line: &str| {
             line.starts_with("Subproject commit ") || line.starts_with("version https://git-lfs")
         };
@@ -210,24 +272,11 @@ fn added(
             pointers.push(file.path);
         } else if is_binary || file.text.contains("\n@@") {
             let lines = file.added_lines().map(str::to_owned).collect();
-            files.push(Added { lines, binary: id.map(str::to_owned), path: file.path });
+            files.push(Added { lines, object: id.map(str::to_owned), is_binary, path: file.path });
         }
     }
-    files
-        .retain(|file| !pointers.iter().any(|it| std::path::Path::new(&file.path).starts_with(it)));
+    files.retain(|file| !pointers.iter().any(|it| Path::new(&file.path).starts_with(it)));
     Ok(files)
-}
-
-fn tokens(line: &str) -> impl Iterator<Item = &str> {
-    let is_random = |word: &&str| {
-        let digits = word.bytes().filter(u8::is_ascii_digit).count();
-        digits >= 3 && word.split(['/', '_', '-']).any(|part| part.len() >= 12)
-    };
-    TOKEN.find_iter(line).map(|found| found.as_str()).filter(is_random)
-}
-
-fn weight(text: &str) -> usize {
-    text.chars().filter(|it| it.is_alphanumeric()).count()
 }
 
 /// The same for a line, for its copy with other spacing, and for its quote in Markdown.

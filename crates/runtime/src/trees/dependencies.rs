@@ -60,6 +60,7 @@ pub fn copy_in(trees: &Trees, site: &Site, checkout: &Checkout) -> Result<()> {
     });
     let copier = Copier { places: places.collect(), home: &trees.home };
     let staging = site.dir.join(format!("copying-{}", source.id));
+    trees.note_copied(source, &checkout.pinned.pin)?;
     for path in &checkout.pinned.pin.standing.copied {
         let (from, to) = (source.dir.join(path), checkout.root.join(path));
         let folder = paths::split(path.as_bytes()).0;

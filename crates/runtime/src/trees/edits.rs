@@ -51,8 +51,6 @@ pub struct Snapshot {
     pub commit: String,
     /// The folder of git objects that has `commit`.
     pub objects: PathBuf,
-    /// The ignored files that `copy` names, as they lie in the checkout.
-    pub copied: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -111,10 +109,8 @@ impl Trees {
             let Some(Pinned { pin, store }) = self.load(&self.run_folder, source)? else {
                 continue;
             };
-            let copied = pin.standing.copied.iter().map(|path| source.dir.join(path));
             all.push(Snapshot {
                 dir: source.dir.clone(),
-                copied: copied.filter(|path| path.is_file()).collect(),
                 taken_on: pin.head,
                 commit: pin.commit,
                 objects: store.dir.join("objects"),

@@ -8,6 +8,7 @@
 mod absent;
 mod apply;
 mod checkout;
+mod copied;
 mod dependencies;
 mod disk;
 mod edits;

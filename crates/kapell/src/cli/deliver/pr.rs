@@ -12,7 +12,7 @@ pub struct Args {
     /// The branch to push [default: kapell/TITLE-RUN]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
-    /// The branch to merge into [default: the one that your checkout follows]
+    /// The branch to merge into [default: the remote's default, or the one that the run rests on]
     #[arg(long, value_name = "NAME")]
     base: Option<String>,
     /// Push to this remote, and open the pull request there [default: origin]

@@ -24,6 +24,13 @@ fn change(scratch: &Scratch, script: &str, more: &str) -> Ran {
     scratch.kapell(&["run", "../flow.yaml", "Page the members"])
 }
 
+/// `pr` of a new run.
+fn pr_of(scratch: &Scratch, script: &str, flags: &[&str]) -> Ran {
+    change(scratch, script, "").exits(0);
+    let run = text(&scratch.kapell(&["show", "--json"]).json()["run"]);
+    scratch.kapell(&[&["pr", &run], flags].concat())
+}
+
 const BOTH: &str = "sed -i s/^5/five/ members/server.js; rm members/old; echo new > 'app/new file'; chmod +x app/new*";
 
 #[test]
@@ -187,11 +194,7 @@ fn a_copy_of_unpublished_work_is_not_pushed_from_any_repository() {
     scratch.write("members/logo.png", b"\x89PNG\0draft");
     scratch.write("members/keys.local", "KEY=k7Qw93LmZp28XvB41nRt\n");
     scratch.write("kapell.toml", "copy = ['keys.local']");
-    let pr = |script: &str, flags: &[&str]| {
-        change(&scratch, script, "").exits(0);
-        let run = text(&scratch.kapell(&["show", "--json"]).json()["run"]);
-        scratch.kapell(&[&["pr", &run], flags].concat())
-    };
+    let pr = |script: &str, flags: &[&str]| pr_of(&scratch, script, flags);
     for (script, named) in [
         (
             "cp members/server.js members/copy",
@@ -209,6 +212,69 @@ fn a_copy_of_unpublished_work_is_not_pushed_from_any_repository() {
     }
     pr("echo 'import requests' > app/other.py", &[]).exits(0);
     pr("cp members/plans app", &["--allow-copies"]).exits(0);
+}
+
+#[test]
+fn nothing_that_copy_names_is_pushed_from_a_folder_as_a_value_or_once_it_is_gone() {
+    let (scratch, github) = system();
+    let env = "API_KEY=hunter2x\r\nDB_URL=postgres://app:S3cr3tPw@db.internal/app\r\n\
+        export PHRASE=\"correct-horse-battery\" # old\r\nMODE=development\r\n";
+    scratch.write("members/env.local", env);
+    scratch.write("members/dir.local/deep/k.json", r#"{"user": "app", "password": "tr0ub4dor"}"#);
+    scratch.write("members/dir.local/store.p12", b"\x30\0key");
+    scratch.write("members/dir.local/node_modules/a.js", "exports.padded = left + right;\n");
+    scratch.write("kapell.toml", "copy = ['env.local', 'dir.local']");
+    let leaks = "cp members/dir.local/deep/k.json members/dir.local/store.p12 app; \
+        for it in hunter2x S3cr3tPw correct-horse-battery tr0ub4dor; do echo \"use('$it')\" > app/$it; done";
+    let ran = pr_of(&scratch, leaks, &[]).exits(1);
+    for file in
+        ["k.json", "store.p12", "hunter2x", "S3cr3tPw", "correct-horse-battery", "tr0ub4dor"]
+    {
+        assert!(ran.stderr.contains(&format!("app/{file} has")), "{file}: {}", ran.stderr);
+    }
+
+    change(&scratch, "cp members/env.local app/settings", "").exits(0);
+    let run = text(&scratch.kapell(&["show", "--json"]).json()["run"]);
+    scratch.write("members/env.local", "API_KEY=another1\n");
+    scratch.kapell(&["pr", &run]).exits(1).says("changed or gone").says("env.local");
+    std::fs::remove_file(scratch.dir.join("members/env.local")).unwrap();
+    scratch.kapell(&["pr", &run]).exits(1).says("changed or gone").says("env.local");
+    assert_eq!(github.git(&scratch, "app", &["branch"]), "* main\n");
+
+    scratch.write("members/env.local", env);
+    let plain =
+        "cp members/dir.local/node_modules/a.js app; echo 'mode = \"development\"' > app/b.py";
+    change(&scratch, plain, "").exits(0);
+    let run = text(&scratch.kapell(&["show", "--json"]).json()["run"]);
+    scratch.write("members/env.local", format!("{env}MORE=1\n"));
+    scratch.kapell(&["pr", &run]).exits(0);
+    scratch.write("members/env.local", "");
+    scratch.kapell(&["pr", &run, "--ready"]).exits(0);
+}
+
+#[test]
+fn work_that_only_another_remote_has_is_not_published() {
+    let (scratch, github) = system();
+    scratch.write("app/plans", "merge with Initech in May\n");
+    scratch.commit("app", "Backed up");
+    github.host_as(&scratch, "app", "me", "backup");
+    pr_of(&scratch, "cp app/plans app/copy", &[]).exits(1).says("from app/plans");
+    scratch.git("app", &["update-ref", "-d", "refs/remotes/origin/main"]);
+    pr_of(&scratch, "cp app/plans app/copy", &[]).exits(1).says("from app/plans");
+    pr_of(&scratch, "cp app/plans app/copy", &["--remote", "backup"]).exits(0);
+}
+
+#[test]
+fn commonplace_lines_are_no_copy_but_two_short_ones_are() {
+    let (scratch, _github) = system();
+    let usual = "import json\nfrom typing import Optional\nreturn None\nexcept Exception as e:\n";
+    scratch.write("app/scratch.py", format!("{usual}db.commit()\nwipe(users)\n"));
+    scratch.write("app/todo", "Handle empty carts\nauthentication\n");
+    scratch.write("app/buyer", "Initech\n");
+    let script = "head -5 app/scratch.py > app/a.py; echo '# check authentication' >> app/a.py";
+    pr_of(&scratch, script, &[]).exits(0);
+    let ran = pr_of(&scratch, "cp app/scratch.py app/a.py; cp app/buyer app/b", &[]);
+    ran.exits(1).says("from app/scratch.py").says("from app/buyer");
 }
 
 #[test]
