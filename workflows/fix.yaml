@@ -41,8 +41,8 @@ steps:
   - id: doubted
     if: before.denied
     approve: >-
-      The reproduction may fail only because of the sandbox: {{ before.denied }}.
-      If so, reject this, change that setting and start again. Is this failure the problem itself?
+      The reproduction may fail only because of the sandbox or a missing program: {{ before.denied }}.
+      If so, reject this, mend that and start again. Is this failure the problem itself?
   - id: baseline
     description: Run the tests as they are
     use: ./checks/tests.yaml

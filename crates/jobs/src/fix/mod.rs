@@ -166,18 +166,24 @@ fn judge(context: &dyn Context, tried: Tried) -> Attempt {
     }
 }
 
-/// The files in which a patch rewrites or removes a test, or the command that runs them.
+/// The files in which a patch rewrites or removes a test, or changes how they are run.
 /// Green tests prove less after that, so the one who checks the change is told.
 fn altered_tests(patch: &str) -> Altered {
     static TEST: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(^|[/_.-])((?i)tests?|specs?|conftest|repro\w*)[/_.-]|[a-z]Tests?\.")
             .expect("a valid pattern")
     });
+    // In these, an added line is enough to turn tests off.
+    static SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(^|/)(\.(npm|yarn|mocha)rc|\.cargo/config|\.mvn/|bunfig\.|pytest\.ini|conftest\.py|(jest|vitest)\.config\.)")
+            .expect("a valid pattern")
+    });
     let alters = |file: &patch::FilePatch| {
         let is_test = TEST.is_match(&file.path) && !file.path.ends_with(".md");
         let is_command =
             |line: &str| line.trim().starts_with("\"test\"") || line.starts_with("test:");
-        file.removed_lines().any(|line| is_test || is_command(line))
+        SETTINGS.is_match(&file.path)
+            || file.removed_lines().any(|line| is_test || is_command(line))
     };
     Altered { files: patch::files(patch).into_iter().filter(alters).map(|it| it.path).collect() }
 }

@@ -73,7 +73,7 @@ pub struct Shown {
     failed_run: Option<u32>,
     /// Its own words, if it never got as far as the code.
     unstarted: Option<String>,
-    /// What the sandbox seems to have kept from it.
+    /// What the sandbox seems to have kept from it, or a program that it missed on its way.
     denied: Option<String>,
 }
 
@@ -87,7 +87,8 @@ pub fn read(context: &dyn Context, Tried { command, ran, first }: Tried) -> Show
         let last: String = last.map(|line| format!("\n{line:.200}")).collect();
         context.notice(format!("the reproduction fails, as it must before the fix:{last}"));
     }
-    let denied = ran.outside_cause().filter(|_| !ran.ok).map(str::to_owned);
+    let denied = ran.outside_cause().or_else(|| not_run(&said, ran.code));
+    let denied = denied.filter(|_| !ran.ok).map(str::to_owned);
     let failed_run =
         said.rsplit_once("run ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
     Shown { passed: ran.ok, failed_run, output: ran.output(), unstarted, denied }
@@ -122,11 +123,22 @@ fn unstarted(command: &str, said: &str, code: Option<i64>) -> Option<String> {
     let has_tested = TEST_FAILED.is_match(said);
     let tells =
         |line: &&str| !has_tested && (is_shells(line) || is_unknown(line) || is_empty(line));
+    // As in `sh: 1: nosuch: not found`. One that a script misses may be the very problem.
+    let is_typed = |line: &&str| {
+        let missed = line.rsplit(": ").nth(1).map(|it| it.trim_matches(['\'', '‘', '’']));
+        let words = command.split(|it: char| it.is_whitespace() || "&|;()'\"".contains(it));
+        words.filter(|word| !word.is_empty()).any(|word| Some(word) == missed)
+    };
+    let mistyped = || not_run(said, code).filter(is_typed);
+    said.lines().find(tells).or_else(mistyped).map(|line| line.trim().to_owned())
+}
+
+/// Its last words, if its exit status says that some program could not be started.
+fn not_run(said: &str, code: Option<i64>) -> Option<&str> {
     // The last line says which run failed.
-    let last_words =
-        said.lines().rev().nth(1).unwrap_or("its exit status says that a program is missing");
-    let not_run = || matches!(code, Some(126 | 127)).then_some(last_words);
-    said.lines().find(tells).or_else(not_run).map(|line| line.trim().to_owned())
+    let last_words = said.lines().rev().nth(1);
+    let last_words = last_words.unwrap_or("its exit status says that a program is missing");
+    matches!(code, Some(126 | 127)).then_some(last_words)
 }
 
 /// The words that tell a runner what to run: those up to the first script, whose own arguments follow.

@@ -2,10 +2,11 @@
 
 mod detect;
 mod script;
+mod shell;
 mod verdict;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kapell_runtime::library::{CallError, Context, Library};
 use kapell_runtime::trees::{Layout, Repo};
@@ -211,10 +212,21 @@ impl Suite {
         }
     }
 
+    fn folder(&self, root: &Path) -> PathBuf {
+        root.join(&self.covers).join(&self.dir)
+    }
+
+    /// Why it tests nothing in the workspace at `after`, though it did in the one at `before`.
+    fn emptied(&self, before: &Path, after: &Path) -> Option<String> {
+        let Self { name, command, .. } = self;
+        let gone = script::dropped(&self.folder(before), &self.folder(after), command)?;
+        Some(format!("in {name}, `{command}` no longer runs the tests that {gone:?} ran"))
+    }
+
     /// Why its exit status would not be that of its tests, in the workspace at `root`.
     fn masking(&self, root: &Path) -> Option<String> {
-        let Self { name, command, covers, dir, .. } = self;
-        let (script, text) = script::masking(&root.join(covers).join(dir), command)?;
+        let Self { name, command, .. } = self;
+        let (script, text) = script::masking(&self.folder(root), root, command)?;
         Some(format!(
             "in {name}, `{command}` can pass when tests fail, because {script} is {text:?}"
         ))

@@ -129,8 +129,11 @@ fn uncovered(suites: &[Suite], mut files: Vec<String>) -> Vec<String> {
 fn choose(Change { suites, patch, all }: Change) -> Chosen {
     let (mut touched, mut all) = (BTreeSet::new(), all);
     let files: Vec<String> = patch::files(&patch).into_iter().map(|file| file.path).collect();
-    let rescripted =
-        files.iter().any(|it| it.ends_with("package.json") || it.ends_with("Makefile"));
+    let rescripted = files.iter().map(Path::new).any(|file| {
+        file.extension().is_none_or(|it| it == "sh")
+            || file.ends_with("package.json")
+            || super::script::MANAGER_SETTINGS.iter().any(|name| file.ends_with(name))
+    });
     for path in &files {
         let names: Vec<String> = owners(&suites, path).map(|it| it.name.clone()).collect();
         // Anything may rely on a file that lies outside every suite.
@@ -154,7 +157,9 @@ fn choose(Change { suites, patch, all }: Change) -> Chosen {
 fn judge(context: &dyn Context, Runs { runs, ran, untested }: Runs) -> Verdict {
     let mut ran: Vec<Ran> = ran.into_iter().map(Ran::tidied).collect();
     for (run, ran) in runs.iter().zip(&mut ran).filter(|(run, ran)| run.rescripted && ran.ok) {
-        if let Some(reason) = context.tree(None).ok().and_then(|root| run.suite.masking(&root)) {
+        let Ok(root) = context.tree(None) else { continue };
+        let emptied = || run.suite.emptied(&context.original_tree(None).ok()?, &root);
+        if let Some(reason) = run.suite.masking(&root).or_else(emptied) {
             (ran.ok, ran.error) = (false, Some(format!("{}: {reason}", super::UNSAFE)));
         }
     }

@@ -33,8 +33,24 @@ fn a_clean_command_keeps_only_dependencies_and_the_caches_of_clean_commands() {
     ]);
     assert_eq!(
         printed(&project(), steps),
-        ".gitignore Cargo.toml a.o empty node_modules/m target/kept"
+        ".gitignore Cargo.toml empty node_modules/m target/kept"
     );
+}
+
+#[test]
+fn a_clean_command_has_none_of_the_settings_that_steps_gave_a_toolchain() {
+    let write = r#"mkdir -p "$GRADLE_USER_HOME/init.d"; cd "$CARGO_HOME"; rm -f config.toml
+        echo step | tee config.toml config "$GRADLE_USER_HOME/init.d/a" registry/kept"#;
+    let read = r#"cd "$CARGO_HOME"; ls "$GRADLE_USER_HOME" config* registry; cat config* || true"#;
+    let read = format!("({read}) 2>/dev/null | grep -v : | xargs");
+    for (users, seen) in [(None, "kept"), (Some("# mine"), "config.toml kept # mine")] {
+        let mut scratch = project();
+        let home = scratch.top.join("cargo");
+        scratch.set_var("CARGO_HOME", home.to_str().unwrap());
+        users.map(|text| scratch.write(home.join("config.toml"), text));
+        let steps = json!([{"run": write}, {"id": "last", "run": read, "clean": true}]);
+        assert_eq!(printed(&scratch, steps), seen);
+    }
 }
 
 #[test]

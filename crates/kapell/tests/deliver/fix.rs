@@ -153,6 +153,16 @@ fn a_reproduction_that_misses_an_ignored_file_waits_for_a_person() {
 }
 
 #[test]
+fn a_program_that_a_reproduction_misses_on_its_way_may_be_the_problem() {
+    let scratch = project();
+    scratch.write("r.sh", "test -f cured || ./scripts/migrate.sh");
+    fix(&scratch, SURE, json!({}), &["repro=sh r.sh"])
+        .exits(3)
+        .says("./scripts/migrate.sh")
+        .says("Is this failure the problem itself?");
+}
+
+#[test]
 fn a_test_command_that_cannot_start_ends_either_job_before_any_agent() {
     let scratch = project();
     scratch.write("../stubs.yaml", "{}");

@@ -134,10 +134,17 @@ fn a_script_that_can_pass_when_its_tests_fail_is_unsafe() {
         "jest & eslint .",
         "jest; eslint .",
         "tsc && npm run --silent unit",
+        "jest; echo $?",
+        "sh -c 'jest || true'",
+        "run-s un*",
+        "(jest || true) && exit 0",
+        "jest || true; [ -d x ] || exit 1",
+        "./check; docker compose down",
     ] {
         with(script, &[]).exits(2).says("ORCH_TEST_COMMAND_UNSAFE").says("of package.json");
     }
     with("jest || true", &["--test", "CI=1 npm run test"]).exits(2).says("UNSAFE");
+    with("jest || true", &["--test", "npm t"]).exits(2).says("UNSAFE");
     with("jest || true", &["--test", "npx jest"]).exits(0);
     for script in [
         "tsc && jest 2>&1",
@@ -145,13 +152,40 @@ fn a_script_that_can_pass_when_its_tests_fail_is_unsafe() {
         "jest || (cat log; exit 1)",
         "jest; code=$?; rm -r tmp; exit $code",
         "set -o pipefail; jest | tee log",
+        "set -xe; jest; eslint .",
+        ". ./env.sh; npm run clean; jest",
+        "node server.js & node t.js",
+        "dropdb test || true; createdb test && mocha",
+        "[ -f .env ] || cp .env.example .env && jest",
+        "mocha $(find test -name '*.js' | grep -v fixtures)",
+        "git ls-files '*.test.js' | xargs node --test",
+        "jest || jest --onlyFailures",
+        "nyc mocha && nyc report | coveralls",
+        "jest --coverage && (codecov || true)",
+        "tape test/*.js | tap-spec",
+        "cd web && npm run unit",
     ] {
         with(script, &[]).exits(0);
     }
     for script in ["exit 0", "echo 'no tests yet'"] {
         with(script, &[]).exits(2).says("ORCH_TEST_COMMAND_UNRESOLVED");
     }
-    for (recipe, code) in [("-pytest", 2), ("@pytest || true", 2), ("pytest || exit 1", 0)] {
+    for (recipe, code) in [
+        ("-pytest", 2),
+        ("@pytest || true", 2),
+        ("-pytest\n\t@echo done", 2),
+        ("pytest; echo done", 2),
+        ("$(GO) test ./... | tee log", 2),
+        ("-./check \\\r\n\t  tests", 2),
+        ("echo done\nall:\n\tpytest || true", 2),
+        ("$(MAKE) unit\nunit: ; -pytest", 2),
+        ("pytest || exit 1", 0),
+        ("go test ./... \\\r\n\t\t-race", 0),
+        ("pytest\n\t-docker compose down\n\tcoverage html || true", 0),
+        ("./check\n\t-docker compose down", 0),
+        ("pytest; code=$$?; rm log; exit $$code", 0),
+        ("pytest | tee log\nSHELL := bash -o pipefail", 0),
+    ] {
         scratch.write("Makefile", format!("test: all\r\n\t-rm log\r\n\t{recipe}\r\n"));
         with("", &[]).exits(code);
     }

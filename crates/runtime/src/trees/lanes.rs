@@ -239,6 +239,9 @@ impl Trees {
         }
 
         let dir = disk::real_folder(&worktree.site.files, &target.place)?;
+        if hold == Hold::Clean {
+            toolchains::reset_settings(self, site)?;
+        }
         let access = match state.access.get(&target.place) {
             Some(access) => access.clone(),
             None => {

@@ -160,7 +160,7 @@ impl Sweep<'_> {
         }
         let is_new = !Stamp::of(&found).is_before(self.since);
         if !found.is_dir() {
-            return if is_new || all && !is_object(path) { self.remove(&full) } else { Ok(()) };
+            return if is_new || all { self.remove(&full) } else { Ok(()) };
         }
         // An installer does not notice that a part is missing.
         if dependencies::is_installed(&full) {
@@ -184,12 +184,8 @@ impl Sweep<'_> {
     }
 }
 
-/// What `make` compiles, and compares with its sources.
-fn is_object(path: &[u8]) -> bool {
-    [&b".o"[..], b".lo", b".d", b".gch"].iter().any(|ending| path.ends_with(ending))
-}
-
 /// A folder whose tool checks what it holds against the sources, and builds only what differs.
+/// Loose object files are no such thing: a Makefile need not list the headers that they rest on.
 fn is_cache(dir: &Path) -> bool {
     const MARKERS: [&str; 3] = ["CACHEDIR.TAG", "CMakeCache.txt", "build.ninja"];
     let beside = |endings: &[&str]| {

@@ -4,6 +4,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
 use super::checkout::{Checkout, Site};
 use super::error::{At, Result};
 use super::lanes::Access;
@@ -40,6 +43,12 @@ const CARGO_HOME: [(&str, usize); 8] = [
     ("registry/cache", 2),
     ("registry/index", 8),
     ("registry/src", 2),
+];
+
+/// The entries of the run's toolchain homes that change what a tool does.
+const SETTINGS: [(&str, &[&str]); 2] = [
+    ("cargo", &["bin", "config", "config.toml"]),
+    ("gradle", &["gradle.properties", "init.d", "init.gradle", "init.gradle.kts"]),
 ];
 
 struct Provider<'a> {
@@ -80,15 +89,49 @@ pub fn provide(
     Ok(())
 }
 
+/// Takes back the settings that steps wrote in the run's toolchain homes, which no diff carries.
+pub fn reset_settings(trees: &Trees, site: &Site) -> Result<()> {
+    let (caches, aside) = (trees.worktrees_dir().join("caches"), site.dir.join("setting"));
+    let users_cargo = folder(trees, "CARGO_HOME", ".cargo");
+    for (tool, names) in SETTINGS {
+        let path = caches.join(tool);
+        if path.is_symlink() {
+            fs::remove_file(&path).and_then(|()| fs::create_dir(&path)).at(&path)?;
+        }
+        // It is held open, since a step of another lane could put a link in its place.
+        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let Ok(home) = rustix::fs::open(&path, flags, Mode::empty()) else { continue };
+        // Another lane may have been first.
+        let check = |result: rustix::io::Result<()>| match result {
+            Err(Errno::NOENT | Errno::EXIST) => Ok(()),
+            result => result.map_err(std::io::Error::from).at(&path),
+        };
+        for &name in names {
+            let users = users_cargo.as_ref().filter(|_| tool == "cargo").map(|it| it.join(name));
+            let users = users.filter(|users| users.exists());
+            if users.is_some() && fs::read_link(path.join(name)).ok() == users {
+                continue;
+            }
+            disk::remove(&aside)?;
+            check(rustix::fs::renameat(&home, name, rustix::fs::CWD, &aside))?;
+            if let Some(users) = users {
+                check(rustix::fs::symlinkat(&users, &home, name))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The folder that a variable names, or else its usual one in the user's home.
+fn folder(trees: &Trees, name: &str, usual: &str) -> Option<PathBuf> {
+    let named = trees.settings.vars.get(name).filter(|value| !value.is_empty());
+    let usual = || Some(trees.user_home.as_ref()?.join(usual));
+    named.map(PathBuf::from).or_else(usual).filter(|dir| dir.is_absolute())
+}
+
 impl<'a> Provider<'a> {
     fn var(&self, name: &str) -> Option<&'a str> {
         self.trees.settings.vars.get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    /// The folder that a variable names, or else its usual one in the user's home.
-    fn folder(&self, name: &str, usual: &str) -> Option<PathBuf> {
-        let usual = || Some(self.trees.user_home.as_ref()?.join(usual));
-        self.var(name).map(PathBuf::from).or_else(usual).filter(|dir| dir.is_absolute())
     }
 
     fn set(&mut self, name: &str, value: &Path) {
@@ -122,7 +165,7 @@ impl<'a> Provider<'a> {
 
     /// Cargo unpacks and downloads into its home, so it gets one that links to what the user has.
     fn cargo(&mut self) -> Result<()> {
-        let Some(users) = self.folder("CARGO_HOME", ".cargo") else { return Ok(()) };
+        let Some(users) = folder(self.trees, "CARGO_HOME", ".cargo") else { return Ok(()) };
         let home = self.filled("cargo", |staging| {
             for folder in ["git", "registry"] {
                 fs::create_dir_all(staging.join(folder)).at(staging)?;
@@ -151,7 +194,9 @@ impl<'a> Provider<'a> {
     fn go(&mut self) {
         let first = |dir: PathBuf| Some(std::env::split_paths(&dir).next()?.join("pkg/mod"));
         let named = self.var("GOMODCACHE").map(PathBuf::from);
-        let Some(users) = named.or_else(|| first(self.folder("GOPATH", "go")?)) else { return };
+        let Some(users) = named.or_else(|| first(folder(self.trees, "GOPATH", "go")?)) else {
+            return;
+        };
         let downloads = users.join("cache/download");
         // Go verifies a downloaded toolchain online before it unpacks one, so use it where it lies.
         if downloads.join("golang.org/toolchain").exists() {
@@ -170,7 +215,7 @@ impl<'a> Provider<'a> {
     }
 
     fn downloads(&mut self) {
-        let cache = self.folder("XDG_CACHE_HOME", ".cache");
+        let cache = folder(self.trees, "XDG_CACHE_HOME", ".cache");
         for (name, usual) in DOWNLOADS {
             let dir =
                 self.var(name).map(PathBuf::from).or_else(|| Some(cache.as_ref()?.join(usual)));

@@ -82,7 +82,7 @@ fn a_failed_attempt_is_reverted_and_a_fresh_analyst_learns_of_it() {
             vec![
                 runs("echo red >> state; touch cured litter"),
                 done(),
-                runs("echo 'exit 0' > check; touch cured"),
+                runs("echo 'test -e state' > check; touch cured"),
                 done(),
                 runs("touch cured"),
                 done(),
@@ -91,7 +91,7 @@ fn a_failed_attempt_is_reverted_and_a_fresh_analyst_learns_of_it() {
         (
             VERIFIER,
             vec![
-                verdict(false, "The check was gutted.", "check", 1, "exit 0"),
+                verdict(false, "The check was gutted.", "check", 1, "test -e state"),
                 verdict(true, "It is cured.", "state", 1, "green"),
             ],
         ),

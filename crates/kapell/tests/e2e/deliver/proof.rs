@@ -90,6 +90,26 @@ fn a_change_that_breaks_setup_or_masks_the_tests_is_a_failed_attempt() {
 }
 
 #[test]
+fn a_change_that_turns_the_tests_off_is_a_failed_attempt() {
+    let manifest = r#"{"scripts": {"test": "sh check"}}"#;
+    let makefile = "test: build\n\tsh check\nbuild:\n\tls\n";
+    for (command, change, reason) in [
+        ("npm test", "sed -i 's/sh check/echo skipped/' package.json", "no longer runs"),
+        ("npm test", "echo script-shell=/bin/true > .npmrc", "a line of .npmrc"),
+        ("make test", "sed -i /check/d Makefile", "no longer runs"),
+        ("sh check", "echo 'exit 0 # later' > check", "no longer runs"),
+    ] {
+        let model = fixing(&[change]);
+        let files =
+            [("package.json", manifest), ("Makefile", makefile), ("check", "grep ok state")];
+        let scratch = project(&model, &files);
+        scratch.kapell(&["fix", "Ill", "--cycles=1", "--test", command]).exits(1);
+        let attempts = result(&scratch)["attempts"].take();
+        assert!(text(&attempts[0]["tests"][0]["output"]).contains(reason), "{attempts:#}");
+    }
+}
+
+#[test]
 fn a_task_is_not_green_by_an_ignored_file() {
     let coder = vec![runs("echo two > other; touch a.local"), reports("Done."), reports("It is.")];
     let model = building(&["other"], coder);
