@@ -143,14 +143,5 @@ fn a_rejection_never_sets_an_earlier_approval_going() {
     flow.run(&[]).exits(3);
     flow.approve(&["--ref", "HEAD"]).exits(2);
     flow.kapell(&["reject"]).exits(1).says("rejected");
-
-    // As an `approve` leaves it that is killed before it drives the run.
-    flow.kapell(&["resume"]).exits(3);
-    let approval = json!({ "version": 1, "message": "answer", "step": "gate", "by": "another",
-        "sha256": flow.sha256(), "verdict": "approved", "comment": "", "at": "2027-01-01T00:00:00Z" });
-    flow.write(flow.run_folder().join("inbox/1-1.json"), approval.to_string());
-    flow.kapell(&["reject"]).exits(1).says("did not count");
     assert!(flow.trace().is_empty());
-    flow.kapell(&["resume"]).exits(0);
-    assert_eq!(flow.trace(), ["deploy"]);
 }

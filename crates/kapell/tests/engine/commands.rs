@@ -169,3 +169,17 @@ fn a_commands_output_is_logged_while_it_runs_and_kept_when_it_is_stopped() {
     kapell_testkit::flow::finish(driver).exits(1);
     assert_eq!(flow.kapell(&["logs"]).stdout.matches("first").count(), 1);
 }
+
+#[test]
+fn a_rejection_is_refused_while_an_earlier_approval_is_unread() {
+    let flow = new_flow("steps: [{ id: gate, approve: Deploy? }, { id: deploy, run: TRACE }]");
+    flow.run(&[]).exits(3);
+    // As an `approve` leaves it that is killed before it drives the run.
+    let approval = json!({ "version": 1, "message": "answer", "step": "gate", "by": "another",
+        "sha256": flow.sha256(), "verdict": "approved", "comment": "", "at": "2027-01-01T00:00:00Z" });
+    flow.write(flow.run_folder().join("inbox/1-1.json"), approval.to_string());
+    flow.kapell(&["reject"]).exits(1).says("did not count");
+    assert!(flow.trace().is_empty());
+    flow.kapell(&["resume"]).exits(0);
+    assert_eq!(flow.trace(), ["deploy"]);
+}

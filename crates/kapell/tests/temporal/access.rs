@@ -117,6 +117,7 @@ fn the_manuals_three_commands_triage_a_ticket_on_a_worker() {
     let [server, worker, triage] = example("temporal", "start-dev")
         .with("temporal server start-dev", format!("{start} --headless --port {port}"))
         .with("kapell worker", "exec kapell worker")
+        .with("triage", "triage --no-model")
         .with("7233", port)
         .with("/mnt/kapell", store.display())
         .lines();
