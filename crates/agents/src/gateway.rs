@@ -87,7 +87,7 @@ impl Gateway {
     }
 
     fn load(&self) -> MutexGuard<'_, Load> {
-        self.load.lock().unwrap_or_else(PoisonError::into_inner)
+        kapell_base::lock(&self.load)
     }
 
     fn answer(&self, head: &Head, from: &mut dyn Read, to: &mut dyn Write) -> io::Result<()> {

@@ -36,8 +36,10 @@ pub fn users_file(path: &Path, user_home: &Path) -> Vec<String> {
         let Some(text) = read(&real) else { continue };
         let imports = text.split_whitespace().filter_map(|word| word.strip_prefix('@')).rev();
         waiting.extend(imports.filter(|_| depth < DEEPEST_IMPORT).map(|name| {
-            let in_home = name.strip_prefix("~/").map(|name| user_home.join(name));
-            (in_home.unwrap_or_else(|| path.with_file_name(name)), depth + 1)
+            (
+                kapell_base::paths::expanded(name.as_ref(), user_home, &path.with_file_name("")),
+                depth + 1,
+            )
         }));
         texts.push(format!("# The user's standing instructions\n\n{text}"));
         seen.push(real);

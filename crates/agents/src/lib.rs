@@ -43,7 +43,7 @@ pub use event::{Event, Usage};
 pub use failure::{Cause, Failure, Next};
 pub use models::offered;
 pub use price::Price;
-pub use service::{Hold, hold, http_client};
+pub use service::{Hold, hold, http_client, retry_after};
 pub use settings::{Api, Choices, Settings, Tuning};
 pub use turn::{Answer, Conversation, HostTool, Tool, Turn};
 

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -77,7 +77,7 @@ fn patiently<T: Send + 'static>(
 pub fn printed(words: &[String], host: &Host, fresh: bool) -> Result<String, Failure> {
     type Asked = (Vec<String>, BTreeMap<String, String>);
     static PRINTED: Mutex<BTreeMap<Asked, (Instant, String)>> = Mutex::new(BTreeMap::new());
-    let mut known = PRINTED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = kapell_base::lock(&PRINTED);
     let asked = (words.to_vec(), host.vars.clone());
     if let Some((_, token)) = known.get(&asked).filter(|(at, _)| !fresh && at.elapsed() < KEPT) {
         return Ok(token.clone());

@@ -17,6 +17,11 @@ pub fn folded(path: &Path) -> PathBuf {
     folded
 }
 
+/// A path as people write it in a file: from their home with `~`, or else from the folder `from`.
+pub fn expanded(path: &Path, home: &Path, from: &Path) -> PathBuf {
+    path.strip_prefix("~").map_or_else(|_| from.join(path), |rest| home.join(rest))
+}
+
 /// The way from the folder `from` to `to`, both absolute.
 pub fn relative(from: &Path, to: &Path) -> PathBuf {
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();

@@ -1,7 +1,7 @@
 //! How fast a server starts runs. Each is a process that spends money, so a client in a loop must be stopped.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use kapell_ops::Error;
@@ -18,7 +18,7 @@ impl Pace {
     }
 
     fn admit_at(&self, now: Instant) -> Result<(), Error> {
-        let mut asked = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut asked = kapell_base::lock(&self.0);
         asked.retain(|then| now.duration_since(*then) < Duration::from_secs(60));
         if asked.len() == MOST_IN_A_MINUTE {
             let message = format!("{MOST_IN_A_MINUTE} runs were asked for in the last minute");

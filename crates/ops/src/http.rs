@@ -94,10 +94,8 @@ impl Client {
         if response.status().is_success() {
             return Ok(answer);
         }
-        let wait = response.headers().get("retry-after");
-        let wait = wait.and_then(|seconds| seconds.to_str().ok()?.parse::<u32>().ok());
         Err(Trouble {
-            wait: Duration::from_secs(wait.unwrap_or(0).into()),
+            wait: kapell_agents::retry_after(response.headers()).unwrap_or_default(),
             ..failed(&format!(
                 "{} {}",
                 response.status(),

@@ -6,7 +6,7 @@ pub mod session;
 mod updates;
 
 use std::os::unix::fs::symlink;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use kapell_sandbox::{Launch, Network};
 
@@ -74,9 +74,8 @@ impl Acp {
     fn files(&self) -> Result<Vec<PathBuf>, Failure> {
         let files = self.0.tuning(NAME).files.into_iter().map(|path| {
             let inner = path.strip_prefix("~").or(path.strip_prefix(&self.0.host.user_home)).ok();
-            let is_plain =
-                |it: &&Path| it.components().all(|it| matches!(it, Component::Normal(_)));
-            let inner = inner.filter(is_plain).filter(|inner| inner.file_name().is_some());
+            let inner =
+                inner.filter(|it| kapell_base::paths::is_plain(it) && it.file_name().is_some());
             inner.map(Path::to_owned).ok_or_else(|| {
                 let message =
                     format!("`files` has {}: give a path that starts with ~/", path.display());

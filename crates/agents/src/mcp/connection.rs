@@ -1,7 +1,7 @@
 //! Talks to one of the user's MCP servers, over its standard streams or streamable HTTP.
 
 use std::io::Read;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kapell_sandbox::{Cancel, Host, Launch, Launcher};
@@ -77,7 +77,7 @@ pub fn connect(
         let full_name = format!("{name}__{own_name}");
         let safe = full_name.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' });
         let call = move |input| {
-            let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut connection = kapell_base::lock(&connection);
             let result =
                 connection.call("tools/call", json!({ "name": own_name, "arguments": input }));
             let result = result.map_err(|failure| failure.message)?;

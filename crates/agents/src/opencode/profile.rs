@@ -54,7 +54,7 @@ fn config_folder(host: &Host) -> PathBuf {
 
 /// A path as the user's settings give it.
 fn resolve(path: &str, from: &Path, host: &Host) -> PathBuf {
-    path.strip_prefix("~/").map_or_else(|| from.join(path), |rest| host.user_home.join(rest))
+    kapell_base::paths::expanded(path.as_ref(), &host.user_home, from)
 }
 
 pub fn config(host: &Host) -> Result<Value, Failure> {

@@ -20,7 +20,7 @@ pub use hold::{Hold, hold};
 pub use line::{Line, Opened, Request};
 use pace::Pace;
 pub use reach::Reach;
-pub use trouble::from_prose;
+pub use trouble::{from_prose, retry_after};
 
 /// What a client gets in place of a credential.
 pub const PLACEHOLDER: &str = "kapell-adds-the-credential";

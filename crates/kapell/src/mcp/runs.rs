@@ -1,7 +1,7 @@
 //! The tools that start, follow and end runs. A run is always detached, so it outlives the client.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use kapell_ops::runs::{
@@ -125,7 +125,7 @@ fn next(Conclusion { run, status, workflow, questions, changed, .. }: &Conclusio
 
 /// The run once it has come to rest or asks something, or as it is when patience ends.
 fn settle(call: &Call, run: &str, patience: Duration) -> Result<Shown, Error> {
-    let last = || call.follower.lock().unwrap_or_else(PoisonError::into_inner);
+    let last = || kapell_base::lock(call.follower);
     let kept = last().take_if(|(id, _)| id == run);
     let mut follower = kept.map_or_else(|| open(call.env, run), |(_, follower)| Ok(follower))?;
     let (began, mut cursor) = (Instant::now(), Cursor::default());

@@ -1,6 +1,6 @@
 //! The runs that pages are looking at, kept open between requests.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use kapell_ops::runs::Follower;
 use kapell_ops::{Env, Error};
@@ -22,7 +22,7 @@ impl Followers {
         look: impl FnOnce(&mut Follower) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let slot = self.slot(run);
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = kapell_base::lock(&slot);
         // One that has met an error is not put back, so the next look starts afresh.
         let mut follower = slot.take().map_or_else(|| Follower::open(env, run), Ok)?;
         let seen = look(&mut follower)?;
@@ -31,7 +31,7 @@ impl Followers {
     }
 
     fn slot(&self, run: &str) -> Slot {
-        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = kapell_base::lock(&self.0);
         let known = slots.iter().position(|(id, _)| id == run);
         let slot = known.map(|position| slots.remove(position).1).unwrap_or_default();
         if slots.len() == MOST {

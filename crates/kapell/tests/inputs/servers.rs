@@ -1,11 +1,10 @@
-//! The size and the rate of requests to the page, to webhooks and over MCP.
+//! The size and the rate of requests to the page and over MCP.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::process::Stdio;
 
-use kapell_testkit::flow::{eventually, text};
-use kapell_testkit::served::{Served, request};
+use kapell_testkit::flow::eventually;
+use kapell_testkit::served::Served;
 use serde_json::{Value, json};
 
 use crate::workspace;
@@ -22,31 +21,6 @@ fn the_page_limits_a_body_and_the_runs_of_a_minute() {
         served.post("triage", &json!({ "text": "" })).body.contains("wait a minute")
     });
     served.get("runs").is(200);
-}
-
-#[test]
-fn webhooks_refuse_what_they_have_no_room_for_and_recover() {
-    let mut scratch = workspace();
-    scratch.set_var("KAPELL_PLAIN_SECRET", "a dummy secret for this test");
-    scratch.write("hooks.toml", "listen = '127.0.0.1:0'\nagents = false\n[plain]\n");
-    let served = Served::start(&scratch, &["--webhooks", "hooks.toml"]);
-    let url = text(&served.webhooks["plain"]);
-    let unsigned = || request("POST", &url, &[], &[b'a'; 100]);
-    let unfinished = |sent: usize| {
-        let address = url.split('/').nth(2).expect("an address");
-        let mut stream = TcpStream::connect(address).expect("it listens");
-        let head =
-            format!("POST /plain HTTP/1.1\r\nHost: a\r\nContent-Length: {}\r\n\r\n", 4 << 20);
-        stream.write_all(&[head.into_bytes(), vec![b'a'; sent]].concat()).expect("it reads");
-        stream
-    };
-    let announced: Vec<_> = (0..40).map(|_| unfinished(0)).collect();
-    unsigned().is(401);
-    let sending: Vec<_> = (0..32).map(|_| unfinished((4 << 20) - 1)).collect();
-    eventually("a refusal", || unsigned().status == 429);
-    assert!(unsigned().is(429).says("again in a few seconds").head.contains("retry-after"));
-    drop((announced, sending));
-    eventually("room", || unsigned().status == 401);
 }
 
 #[test]

@@ -242,7 +242,7 @@ fn a_dry_run_lists_every_phase_and_leaves_no_trace() {
     let ran = scratch
         .kapell(&["chain", "flow", "x", "--dry-run", "--max-tokens-per-chain", "5000"])
         .exits(0);
-    ran.prints("5000 tokens")
+    ran.prints("5k tokens")
         .prints("model small")
         .prints("skill gone · NOT INSTALLED")
         .prints(" 3  third");

@@ -239,13 +239,15 @@ fn a_workspace_inside_a_bigger_repository_sees_all_of_it() {
 }
 
 #[test]
-fn a_home_folder_gives_away_no_dotfiles_and_no_state() {
+fn a_home_folder_gives_away_only_its_projects() {
     let mut place = Place::plain(&[("../home/.config/token", "1"), ("../home/notes", "1")]);
+    place.write("../home/app/main.py", "1");
+    place.name("app", "../home/app", None);
     place.layout.root = place.top.clone();
     std::fs::remove_dir_all(place.top.join("bin")).unwrap();
     place.settings.vars.insert("PATH".into(), std::env::var("PATH").unwrap());
     place.write(place.home.join("journal"), "1");
-    assert_eq!(seen(&place, "r"), ["home/notes"]);
+    assert_eq!(seen(&place, "r"), ["home/app/main.py"]);
     assert!(place.run("r").hidden().is_empty());
 }
 

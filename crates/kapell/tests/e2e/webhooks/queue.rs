@@ -133,3 +133,26 @@ fn a_killed_run_is_resumed_and_a_cancelled_one_waits_for_a_retry() {
     assert_eq!((site.tracker.comments_on("1").len(), site.runs().len()), (1, 2));
     served.post("deliveries/1/retry", &json!({})).is(400);
 }
+
+#[test]
+fn webhooks_refuse_what_they_have_no_room_for_and_recover() {
+    let site = Site::without_agents();
+    let served = site.serve();
+    let url = text(&served.webhooks["plain"]);
+    let unsigned = || request("POST", &url, &[], &[b'a'; 100]);
+    let unfinished = |sent: usize| {
+        let address = url.split('/').nth(2).expect("an address");
+        let mut stream = std::net::TcpStream::connect(address).expect("it listens");
+        let head =
+            format!("POST /plain HTTP/1.1\r\nHost: a\r\nContent-Length: {}\r\n\r\n", 4 << 20);
+        stream.write_all(&[head.into_bytes(), vec![b'a'; sent]].concat()).expect("it reads");
+        stream
+    };
+    let announced: Vec<_> = (0..40).map(|_| unfinished(0)).collect();
+    unsigned().is(401);
+    let sending: Vec<_> = (0..32).map(|_| unfinished((4 << 20) - 1)).collect();
+    eventually("a refusal", || unsigned().status == 429);
+    assert!(unsigned().is(429).says("again in a few seconds").head.contains("retry-after"));
+    drop((announced, sending));
+    eventually("room", || unsigned().status == 401);
+}
