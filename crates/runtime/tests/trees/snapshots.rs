@@ -248,7 +248,7 @@ fn a_home_folder_gives_away_only_its_projects() {
     place.settings.vars.insert("PATH".into(), std::env::var("PATH").unwrap());
     place.write(place.home.join("journal"), "1");
     assert_eq!(seen(&place, "r"), ["home/app/main.py"]);
-    assert!(place.run("r").hidden().is_empty());
+    assert_eq!(place.run("r").hidden(), [place.user_home.join("app")]);
 }
 
 #[test]
