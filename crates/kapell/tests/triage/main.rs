@@ -1,7 +1,6 @@
 //! `triage`, `deliberate` and `ask` with no agent installed.
 
-use std::path::Path;
-
+use kapell_testkit::manual::copy_examples;
 use kapell_testkit::{Ran, Scratch};
 use serde_json::{Value, json};
 
@@ -14,9 +13,7 @@ fn scratch() -> Scratch {
 /// `examples/shop`, as a monorepo.
 fn shop() -> Scratch {
     let scratch = scratch();
-    let shop = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/shop/.");
-    Ran::from(scratch.sealed("cp").arg("-R").arg(shop).arg(".").output().expect("cp runs"))
-        .exits(0);
+    copy_examples(&scratch, "shop", ".");
     scratch.repo(".", &[]);
     scratch
 }

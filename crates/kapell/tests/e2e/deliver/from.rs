@@ -36,11 +36,11 @@ fn a_ticket_becomes_a_plan_two_changed_services_and_linked_pull_requests() {
     let mut scratch = with_node(&model);
     let github = GitHub::start(&mut scratch);
     for service in ["auth", "gateway", "orders"] {
-        copy(&scratch, &format!("services/{service}"));
+        copy_examples(&scratch, &format!("shop/services/{service}"), service);
         scratch.repo(service, &[]);
         github.host(&scratch, service);
     }
-    copy(&scratch, "compose.yaml");
+    scratch.write("compose.yaml", include_str!("../../../../../examples/shop/compose.yaml"));
     github.issue(7, json!({"title": BUG, "body": "The token's `user_id` claim is missing."}));
     let triage =
         scratch.kapell(&["triage", "--json", "--ticket", "acme/gateway#7"]).exits(0).json();

@@ -11,10 +11,10 @@ mod ticket;
 mod verify;
 
 use std::collections::VecDeque;
-use std::path::Path;
 use std::sync::Mutex;
 
 use kapell_testkit::flow::text;
+use kapell_testkit::manual::copy_examples;
 use kapell_testkit::{Model, Ran, Reply, Request, Scratch};
 use serde_json::{Value, json};
 
@@ -110,16 +110,10 @@ fn defined(files: &[&str]) -> Vec<(&'static str, Vec<Act>)> {
     ]
 }
 
-fn copy(scratch: &Scratch, from: &str) {
-    let shop = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/shop").join(from);
-    let copied = scratch.sealed("cp").arg("-R").arg(shop).arg(".").output().expect("cp runs");
-    Ran::from(copied).exits(0);
-}
-
 /// `examples/shop`, as a monorepo.
 fn shop(model: &Model) -> Scratch {
     let scratch = with_node(model);
-    copy(&scratch, ".");
+    copy_examples(&scratch, "shop", ".");
     scratch.repo(".", &[]);
     scratch
 }

@@ -175,7 +175,7 @@ fn it_follows_the_checkouts_branch_its_fork_its_line_endings_and_what_it_ignores
 fn a_monorepo_has_one_pull_request_with_the_order_to_deploy_in() {
     let mut scratch = Scratch::new(env!("CARGO_BIN_EXE_kapell"));
     let github = GitHub::start(&mut scratch);
-    copy(&scratch, "../shop");
+    copy_examples(&scratch, "shop", "shop");
     scratch.repo("shop", &[]);
     github.host(&scratch, "shop");
     scratch.dir.push("shop");

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use kapell_testkit::flow::{eventually, text};
+use kapell_testkit::manual::copy_examples;
 use kapell_testkit::served::Served;
 use kapell_testkit::{Model, Ran, Reply, Scratch};
 use serde_json::{Value, json};
@@ -27,8 +28,7 @@ fn browse(scratch: &Scratch, script: &str, given: &Value) {
 #[test]
 fn the_shops_map_can_be_explored_and_a_ticket_triaged() {
     let scratch = scratch();
-    let shop = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/shop/.");
-    Ran::from(scratch.sealed("cp").arg("-R").arg(shop).arg(".").output().unwrap()).exits(0);
+    copy_examples(&scratch, "shop", ".");
     scratch.repo(".", &[]);
     browse(&scratch, "map.test.js", &json!({}));
 }
