@@ -305,14 +305,12 @@ fn publish(
         let order = text::order(&entries(text, branches), Some(index));
         let ticket = ticket.map(|it| format!("For {}#{}. ", it.repository.name, it.number));
         let ticket = ticket.unwrap_or_default();
-        let warning = match !branches[index].left_out.is_empty() {
-            _ if !text.is_verified => {
-                " **It did not finish, or a part is missing here, so this change is not verified.**"
-            }
-            true => {
-                " It worked on a checkout that differs from this branch's base, so let CI test the branch."
-            }
-            false => "",
+        let warning = if !text.is_verified {
+            " **It did not finish, or a part is missing here, so this change is not verified.**"
+        } else if !branches[index].left_out.is_empty() {
+            " It worked on a checkout that differs from this branch's base, so let CI test the branch."
+        } else {
+            ""
         };
         text::with_section(
             body,

@@ -98,9 +98,8 @@ impl<'a> Private<'a> {
             let content = (total <= MOST_COPIED_BYTES).then(|| std::fs::read(file));
             match content.transpose().map_err(Error::failed)?.filter(|it| !it.contains(&0)) {
                 Some(content) => {
-                    let text = String::from_utf8_lossy(&content);
-                    let lines = text.trim_start_matches('\u{feff}').lines();
-                    lines.for_each(|line| note(file, line, true));
+                    let text = kapell_base::text::decode_lossy(&content);
+                    text.lines().for_each(|line| note(file, line, true));
                 }
                 None => unread.push(file.clone()),
             }

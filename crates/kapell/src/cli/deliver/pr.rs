@@ -40,32 +40,20 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, env: &Env, output: &Output) -> Result<Exit, Error> {
-        let Self {
-            run,
-            branch,
-            base,
-            remote,
-            ready,
-            comment,
-            ticket,
-            unfinished,
-            allow_copies,
-            dry_run,
-        } = self;
         let request = Request {
-            run,
-            branch,
-            base,
-            remote,
-            ready,
-            comment,
-            ticket,
-            unfinished,
-            allow_copies,
-            dry_run,
+            run: self.run,
+            branch: self.branch,
+            base: self.base,
+            remote: self.remote,
+            ready: self.ready,
+            comment: self.comment,
+            ticket: self.ticket,
+            unfinished: self.unfinished,
+            allow_copies: self.allow_copies,
+            dry_run: self.dry_run,
         };
         let published = pr::pr(env, &request)?;
-        output.show(&published, |published| plain(&listing(published, dry_run)))?;
+        output.show(&published, |published| plain(&listing(published, request.dry_run)))?;
         published.notes.iter().for_each(|note| output.note(note));
         Ok(Exit::Done)
     }
